@@ -1,0 +1,57 @@
+"""Bayesian classification: class probabilities with their uncertainty, and the decision of least risk."""
+
+from importlib import import_module
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import datasets, decision, stprtool  # noqa: F401
+    from .classifier import BayesClassifier, load  # noqa: F401
+
+# Each name is imported on first use, which keeps PyMC, matplotlib and xarray out of a plain prediction.
+_HOMES = {
+    "BayesClassifier": "classifier",
+    "load": "classifier",
+    "ChainsDisagreeWarning": "model",
+    "Dirichlet": "families.class_prior",
+    "Gaussian": "families.standard",
+    "StudentT": "families.standard",
+    "Mixture": "families.standard",
+    "Categorical": "families.standard",
+    "Counts": "families.standard",
+    "Prior": "families.prior",
+    "Product": "families.product",
+    "LogScale": "families.warped",
+    "Unskewed": "families.warped",
+    "PyMCFamily": "families.custom",
+    "Stack": "families.stack",
+    "bayes_error": "analysis.error",
+    "diagnose": "analysis.diagnostics",
+    "evaluate": "analysis.evaluation",
+    "prevalence": "analysis.shares",
+    "pymc_model": "analysis.workflow",
+    "sample_predictive": "analysis.workflow",
+    "report": "reporting.page",
+}
+_MODULES = {
+    "datasets": "datasets",
+    "decision": "decision",
+    "plots": "reporting.plots",
+    "stprtool": "stprtool",
+}
+
+__all__ = sorted(_HOMES | _MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    if name in _MODULES:
+        return import_module(f".{_MODULES[name]}", __name__)
+    if name == "__version__":
+        return version(__name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

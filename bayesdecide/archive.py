@@ -1,0 +1,82 @@
+"""What a saved classifier holds."""
+
+from collections.abc import Mapping
+from dataclasses import is_dataclass, replace
+from functools import cache, partial
+from importlib import import_module
+from os import PathLike
+from pkgutil import walk_packages
+from typing import TYPE_CHECKING, Any
+
+from . import families
+from .families.base import Family
+from .model import Model
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+# Groups that hold the training rows, or a number for each of them.
+_ROW_GROUPS = ("observed_data", "constant_data", "log_likelihood")
+
+
+def save(path: str | PathLike[str], settings: Mapping[str, Any], model: Model, include_data: bool) -> None:
+    from . import storage
+
+    if not isinstance(settings["random_state"], int | None):
+        settings = {**settings, "random_state": model.fit.sampling.seed}  # The seed that a generator gave.
+    kept = replace(model, sample=model.sample if include_data else None, stored_idata=None)
+    storage.write(path, (dict(settings), kept), _tree(model, include_data), _types())
+
+
+def load(path: str | PathLike[str], build: Any) -> tuple[dict[str, Any], Model]:
+    from . import storage
+
+    (settings, model), load_tree = storage.read(path, _types(), partial(_function, build))
+    return settings, replace(model, stored_idata=partial(_stored_idata, load_tree))
+
+
+def _tree(model: Model, include_data: bool) -> "xr.DataTree":
+    import xarray as xr
+
+    groups = {name: group.copy() for name, group in model.idata.children.items()}
+    groups = {name: group for name, group in groups.items() if include_data or name not in _ROW_GROUPS}
+    members = {
+        f"member_{at}": _tree(member, include_data) for at, member in enumerate(model.members.values())
+    }
+    return xr.DataTree(children=groups | members)
+
+
+def _stored_idata(load_tree: Any, *positions: int) -> "xr.DataTree":
+    tree = load_tree()
+    for position in positions:
+        tree = tree[f"member_{position}"]
+    return tree.copy().drop_nodes([name for name in tree.children if name.startswith("member_")])
+
+
+def _function(build: Any, name: str) -> Any:
+    function = build.get(name) if isinstance(build, Mapping) else build
+    if function is None:
+        raise ValueError(
+            f"This model was built by the function {name!r}, and a file never holds code. "
+            f"Pass it again: load(path, build={name})."
+        )
+    return function
+
+
+@cache
+def _types() -> dict[str, type]:
+    """The only classes that a file may name: this package's families, fits and records."""
+    modules = [
+        import_module(found.name) for found in walk_packages(families.__path__, f"{families.__name__}.")
+    ]
+    modules += [
+        import_module(f"{__package__}.{name}") for name in ("model", "inputs.sample", "inputs.schema")
+    ]
+    return {
+        name: kind
+        for module in modules
+        for name, kind in vars(module).items()
+        if isinstance(kind, type)
+        and kind.__module__.startswith(f"{__package__}.")
+        and (is_dataclass(kind) or issubclass(kind, Family | tuple))
+    }

@@ -1,0 +1,287 @@
+"""The scikit-learn face of a model: tables and labels in, tables and labels out."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property, partial
+from numbers import Integral
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, check_random_state
+
+from . import archive, chunked, decision
+from .arrays import Floats
+from .families.base import Family, Sampling
+from .families.default import default_family
+from .inputs.labels import encode_groups, encode_labels, loss_table
+from .inputs.sample import Sample
+from .inputs.schema import Schema, row_index
+from .model import Model
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+REASONS = ("ambiguous", "atypical")
+
+
+class BayesClassifier(ClassifierMixin, BaseEstimator):
+    """P(k | x, D) ∝ E[π_k p(x | k, θ)], with the expectation over the posterior of π and θ.
+
+    Parameters
+    ----------
+    family
+        The model of each class's density. None is a stack of models chosen to suit the table.
+    class_prior
+        None infers π from the training counts. "uniform" or probabilities fix it, and `Dirichlet(counts)`
+        states an uncertain one. Every predicting call takes another, with no refit.
+    categorical
+        Names or positions of numeric columns that are categories.
+    sampler
+        "auto" is the fastest correct sampler for the family; "nuts" is PyMC.
+    sampler_kwargs
+        Passed to `pm.sample`.
+    draws, chains
+        The size of the posterior sample.
+    random_state
+        A seed, a NumPy Generator or a RandomState.
+    """
+
+    model_: Model
+
+    def __init__(
+        self,
+        family: Family | None = None,
+        *,
+        class_prior: Any = None,
+        categorical: Any = None,
+        sampler: str = "auto",
+        sampler_kwargs: Mapping[str, Any] | None = None,
+        draws: int = 500,
+        chains: int = 4,
+        random_state: Any = None,
+    ) -> None:
+        self.family = family
+        self.class_prior = class_prior
+        self.categorical = categorical
+        self.sampler = sampler
+        self.sampler_kwargs = sampler_kwargs
+        self.draws = draws
+        self.chains = chains
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+        """Infer the posterior. Rows of one of `groups` (a patient, a site) stay together in every split."""
+        sampling = self._sampling()
+        if not isinstance(self.family, Family | None):
+            raise TypeError(f"family must be None or a family such as Gaussian(), but is {self.family!r}.")
+        schema = Schema.infer(X, self.categorical)
+        rows = np.array(schema.encode(X))  # A copy, so that later edits to X leave the model alone.
+        schema.refuse_infinite(rows)
+        classes, labels = encode_labels(y, len(rows))
+        names, codes = ((), None) if groups is None else encode_groups(groups, len(rows))
+        sample = Sample(rows, labels, schema.columns, tuple(classes.tolist()), codes, names)
+        family = default_family(sample) if self.family is None else clone(self.family)
+        model = Model.train(schema, classes, family, self.class_prior, sample, sampling)
+        model.warn_if_chains_disagree()
+        return self._adopt(model)
+
+    @classmethod
+    def from_densities(
+        cls, densities: Mapping[Any, Any], class_prior: Any = "uniform", **options: Any
+    ) -> Self:
+        """A ready classifier from known densities.
+
+        `densities` maps each label to a SciPy distribution, or to a function from rows to log densities.
+        `options` are those of `families.known.adopt_densities`.
+        """
+        from .families.known import adopt_densities
+
+        return cls._ready(class_prior, *adopt_densities(densities, **options))
+
+    @classmethod
+    def from_pymc(cls, model: Any, idata: Any, *, class_prior: Any = None, **options: Any) -> Self:
+        """A ready classifier from a PyMC fit. `options` are those of `families.custom.adopt_pymc`."""
+        from .families.custom import adopt_pymc
+
+        return cls._ready(class_prior, *adopt_pymc(model, idata, **options))
+
+    def predict(self, X: Any, *, class_prior: Any = None, groups: Any = None) -> Any:
+        """The most probable class. It never rejects: `decide` does."""
+        probability = self.predict_proba(X, class_prior=class_prior, groups=groups)
+        return self.classes_[decision.choose(probability).action]
+
+    def predict_proba(self, X: Any, *, class_prior: Any = None, groups: Any = None) -> Floats:
+        """P(k | x, D) over (obs, label). `groups` matters only to a hierarchical `PyMCFamily`."""
+        return self._apply(Model.probabilities, X, class_prior, groups)
+
+    def predict_log_proba(self, X: Any, *, class_prior: Any = None, groups: Any = None) -> Floats:
+        """log P(k | x, D), which stays accurate where the probability underflows."""
+        return self._apply(Model.log_probabilities, X, class_prior, groups)
+
+    def predictive(
+        self, X: Any, *, ci_prob: float = 0.89, class_prior: Any = None, groups: Any = None
+    ) -> "xr.Dataset":
+        """`probability`, `lower`, `upper`, `mcse`, `log_joint` and `typicality` over (obs, label).
+
+        With many features the draws are so skewed that the probability, their mean, can lie outside the limits.
+        """
+        import xarray as xr
+
+        if chunked.applies_to(X):
+            options = {"ci_prob": ci_prob, "class_prior": class_prior, "groups": groups}
+            return chunked.predictive(partial(self._without_rows().predictive, **options), X)
+        result = self._apply(partial(Model.predictive, ci_prob=ci_prob), X, class_prior, groups)
+        index = row_index(X).to_flat_index().rename("obs")
+        variables = {name: (("obs", "label"), values) for name, values in result.items()}
+        return xr.Dataset(variables, {"obs": index, "label": self.classes_}, {"ci_prob": ci_prob})
+
+    def decide(
+        self,
+        X: Any,
+        *,
+        reject_cost: float | None = None,
+        loss: Any = None,
+        class_prior: Any = None,
+        min_typicality: float | None = None,
+        groups: Any = None,
+    ) -> Any:
+        """The action of least risk for each row, or none, as a DataFrame with the input's index.
+
+        `loss` is `{true class: {action: cost}}` or a frame indexed by true class, and `reject_cost` is the
+        cost of "don't know" in its units. `min_typicality` also rejects a row that is less typical than
+        that of every class. `risk` is the expected loss of what was done.
+        """
+        if min_typicality is not None and not 0 <= min_typicality <= 1:
+            raise ValueError(f"min_typicality is a probability, such as 0.01, but is {min_typicality}.")
+        if chunked.applies_to(X):
+            options = {"reject_cost": reject_cost, "loss": loss, "class_prior": class_prior, "groups": groups}
+            method = partial(self._without_rows().decide, min_typicality=min_typicality, **options)
+            return chunked.decide(method, X)
+        actions, matrix = (
+            (self._model.classes, None) if loss is None else loss_table(loss, self._model.classes)
+        )
+        result = self._apply(
+            partial(Model.decide, loss=matrix, reject_cost=reject_cost), X, class_prior, groups
+        )
+        action = result["action"]
+        reason = (action == decision.REJECT).view(np.int8) - 1
+        if min_typicality is not None:
+            atypical = result["typicality"] < min_typicality
+            action[atypical], reason[atypical] = decision.REJECT, REASONS.index("atypical")
+            if reject_cost is not None:
+                result["risk"][atypical] = reject_cost
+        columns = {
+            "decision": _categorical(action, actions),
+            "rejected": reason >= 0,
+            "reason": _categorical(reason, REASONS),
+            "risk": result["risk"],
+            "most_probable": _categorical(result["most_probable"], self.classes_),
+            "max_probability": result["max_probability"],
+            "typicality": result["typicality"],
+        }
+        return pd.DataFrame(columns, index=row_index(X), copy=False)
+
+    def describe(self) -> str:
+        """The model, each column's treatment, and the class prior with its source, in plain lines."""
+        return "\n".join(self._model.describe())
+
+    def save(self, path: str | PathLike[str], *, include_data: bool = False) -> None:
+        """Write one netCDF file, which `load`, xarray and ArviZ open. It holds training rows only if asked."""
+        archive.save(path, self.get_params(deep=False), self._model, include_data)
+
+    @property
+    def idata_(self) -> "xr.DataTree":
+        """The posterior, as ArviZ's DataTree. It is built on first use."""
+        return self._model.idata
+
+    @cached_property
+    def members_(self) -> dict[str, Self]:
+        """A stack's fitted classifiers by name, heaviest first."""
+        if not self._model.members:
+            raise AttributeError("Only a stack has members_ and weights_.")
+        settings = self.get_params(deep=False) | {"class_prior": None}
+        return {
+            name: type(self)(**settings | {"family": member.family})._adopt(member)
+            for name, member in self._model.members.items()
+        }
+
+    @property
+    def weights_(self) -> pd.Series:
+        """The weights of `members_`."""
+        return pd.Series([m.weight for m in self._model.fit.members], list(self.members_), name="weight")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _repr_html_inner(self) -> str:
+        """Shown without the fitted attributes, because listing them would build `idata_`."""
+        return super(BayesClassifier, clone(self))._repr_html_inner()
+
+    @property
+    def _model(self) -> Model:
+        if not hasattr(self, "model_"):
+            raise NotFittedError("This BayesClassifier is not fitted yet. Call fit(X, y) first.")
+        return self.model_
+
+    @classmethod
+    def _ready(cls, class_prior: Any, *parts: Any) -> Self:
+        schema, classes, counts, family, fit, sample = parts
+        model = Model(schema, classes, counts, family, fit, class_prior, sample)
+        model.class_prior()  # Refuses a bad prior now.
+        size = {"draws": fit.sampling.draws, "chains": fit.sampling.chains}
+        return cls(family, class_prior=class_prior, **size)._adopt(model)
+
+    def _adopt(self, model: Model) -> Self:
+        for stale in ("members_", "feature_names_in_"):
+            vars(self).pop(stale, None)
+        self.model_, self.classes_, self.n_features_in_ = model, model.classes, len(model.schema.columns)
+        if model.schema.named:
+            self.feature_names_in_ = np.array([column.name for column in model.schema.columns], dtype=object)
+        return self
+
+    def _without_rows(self) -> Self:
+        """A copy that only predicts, and is light to send to other machines."""
+        return clone(self)._adopt(replace(self._model, sample=None, stored_idata=None))
+
+    def _sampling(self) -> Sampling:
+        if self.sampler not in ("auto", "nuts"):
+            raise ValueError(f"sampler must be 'auto' or 'nuts', but is {self.sampler!r}.")
+        for name, value in (("draws", self.draws), ("chains", self.chains)):
+            if not isinstance(value, Integral) or value < 1:
+                raise ValueError(f"{name} must be a positive whole number, but is {value!r}.")
+        source = self.random_state
+        if isinstance(source, Integral) and int(source) >= 0:
+            seed = int(source)
+        else:
+            source = source if isinstance(source, np.random.Generator) else check_random_state(source)
+            seed = int.from_bytes(source.bytes(4))
+        return Sampling(
+            self.sampler, int(self.draws), int(self.chains), seed, dict(self.sampler_kwargs or {})
+        )
+
+    def _apply(self, method: Callable[..., Any], X: Any, class_prior: Any, groups: Any) -> Any:
+        model = self._model
+        rows, prior = model.schema.encode(X), model.class_prior(class_prior)
+        if groups is None:
+            return method(model, rows, prior)
+        names, codes = encode_groups(groups, len(rows))
+        return model.by_group(lambda part, chunk: method(part, chunk, prior), rows, names, codes)
+
+
+def load(path: str | PathLike[str], *, build: Any = None) -> BayesClassifier:
+    """Open a saved classifier. `build` is a `PyMCFamily`'s function, which no file holds."""
+    settings, model = archive.load(path, build)
+    return BayesClassifier(**settings)._adopt(model)
+
+
+def _categorical(codes: Any, categories: Any) -> pd.Categorical:
+    return pd.Categorical.from_codes(codes, pd.Index(list(categories), tupleize_cols=False), validate=False)

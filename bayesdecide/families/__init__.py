@@ -1,0 +1,1 @@
+"""Models of the class-conditional densities, behind the interface in `base`."""

@@ -1,0 +1,49 @@
+"""Draws as ArviZ's groups."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..arrays import Ints
+from ..inputs.sample import Sample
+from .base import Sampling
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+# One variable of a trace holds at most this many numbers (200 MB); a larger one is left out.
+TRACE_FLOATS = 25_000_000
+_RUN_FLOATS = 4_000_000
+
+
+def draw_runs(sampling: Sampling, floats_per_draw: int, per_chain: int | None = None) -> Iterator[Ints]:
+    """Positions of the first `per_chain` draws of every chain, in runs small enough to hold at once."""
+    index = np.arange(sampling.total).reshape(sampling.chains, -1)[:, :per_chain].ravel()
+    size = max(1, _RUN_FLOATS // max(floats_per_draw, 1))
+    return (index[start : start + size] for start in range(0, len(index), size))
+
+
+def as_tree(groups: Mapping[str, "xr.Dataset"], classes: Any, sample: Sample | None) -> "xr.DataTree":
+    """Label the groups, and add the training rows as `observed_data` if they are given."""
+    import xarray as xr
+
+    groups = dict(groups)
+    if sample is not None:
+        features = [str(column.name) for column in sample.columns]
+        groups["observed_data"] = xr.Dataset({"x": (("obs", "feature"), sample.rows)}, {"feature": features})
+        groups["constant_data"] = xr.Dataset({"y": ("obs", np.asarray(classes)[sample.labels])})
+    if "log_likelihood" in groups and sample is not None:
+        # A row with nothing measured is no observation, and ArviZ's LOO refuses it.
+        measured = ~np.isnan(sample.rows).all(axis=1)
+        if not measured.all():
+            groups["log_likelihood"] = groups["log_likelihood"].isel(obs=measured)
+            groups["log_likelihood"]["obs"] = np.flatnonzero(measured)
+    for name, group in groups.items():
+        counted = {dim: range(group.sizes[dim]) for dim in ("chain", "draw", "obs") if dim in group.dims}
+        coords = counted | ({"label": classes} if "label" in group.dims else {})
+        groups[name] = group.assign_coords(
+            {dim: np.asarray(at) for dim, at in coords.items() if dim not in group}
+        )
+        groups[name].attrs["inference_library"] = group.attrs.get("inference_library", "bayesdecide")
+    return xr.DataTree(children={name: xr.DataTree(group) for name, group in groups.items()})

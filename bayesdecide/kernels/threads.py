@@ -1,0 +1,87 @@
+"""Work spread over threads. No pool outlives a call, so forking and calling from several threads are safe."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numba
+from threadpoolctl import ThreadpoolController
+
+# The numbers that one chunk of rows may hold in one temporary array.
+_CHUNK_FLOATS = 2_000_000
+# Below this many operations, starting a thread costs more than it saves.
+_THREAD_WORK = 400_000
+
+_worker = threading.local()
+
+
+class _SerialBlas:
+    """Keeps BLAS to one thread while any of our threads run, whoever started them."""
+
+    def __init__(self) -> None:
+        self.lock, self.users = threading.Lock(), 0
+        self.limit: Any = None
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self.lock:
+            if not self.users:
+                self.limit = _controller().limit(limits=1, user_api="blas")
+            self.users += 1
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.users -= 1
+                if not self.users:
+                    self.limit.restore_original_limits()
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+_serial_blas = _SerialBlas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _SerialBlas.__init__(_serial_blas))
+
+
+def thread_count() -> int:
+    """NUMBA_NUM_THREADS, which joblib lowers in its workers; 1 inside one of our own threads."""
+    return 1 if hasattr(_worker, "stopping") else numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+
+
+def stop_if_interrupted() -> None:
+    """Long jobs call this between steps, so that Ctrl-C or an error in a sibling ends them soon."""
+    if hasattr(_worker, "stopping") and _worker.stopping.is_set():
+        raise InterruptedError
+
+
+def parallel_map[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`[function(item) for item in items]`, on as many threads as there are cores."""
+    jobs = list(items)
+    threads = min(thread_count(), len(jobs))
+    if threads <= 1:
+        return [function(job) for job in jobs]
+    stopping = threading.Event()
+    pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_worker, "stopping", stopping))
+    with _serial_blas():
+        try:
+            return list(pool.map(function, jobs))
+        finally:
+            stopping.set()
+            pool.shutdown(cancel_futures=True)
+
+
+def map_chunks[Result](function: Callable[[slice], Result], rows: int, width: int) -> list[Result]:
+    """Apply `function` to slices that cover `rows` rows, each of which needs about `width` numbers."""
+    chunks = -(-rows * width // _CHUNK_FLOATS)
+    if rows * width >= _THREAD_WORK:
+        chunks = -(-chunks // thread_count()) * thread_count()
+    size = max(1, -(-rows // max(chunks, 1)))
+    return parallel_map(function, (slice(start, start + size) for start in range(0, max(rows, 1), size)))
