@@ -1,0 +1,70 @@
+"""Matching names and values as people spell them, and listing them in messages."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar as the Python value that it holds."""
+    return value.item() if isinstance(value, np.generic) and value.dtype.kind not in "mM" else value
+
+
+def listing(values: Iterable[Any], limit: int = 6) -> str:
+    """The first few values, for a message."""
+    values = list(values)
+    shown = ", ".join(repr(plain(value)) for value in islice(values, limit))
+    return shown + (f" and {len(values) - limit:,} more" if len(values) > limit else "")
+
+
+def folded(name: Any) -> str:
+    """A name without its letter case and stray spaces."""
+    return " ".join(str(name).split()).casefold()
+
+
+def meaning(value: Any) -> Any:
+    """One key for the spellings that a trip through a file gives a value: 1, 1.0, "1", True, "TRUE"."""
+    if not isinstance(value, str):
+        return value
+    text = folded(value)
+    if text in ("true", "false"):
+        return text == "true"
+    for number in (int, float):
+        try:
+            return number(text)
+        except ValueError:
+            continue
+    return text
+
+
+def locate(wanted: Iterable[Any], among: Sequence[Any], key: Any = meaning) -> list[int]:
+    """Each wanted value's position: of its equal, else of the only value with the same `key`, else -1."""
+    wanted = list(wanted)
+    exact = {value: position for position, value in enumerate(among)}
+    if all(value in exact for value in wanted):
+        return [exact[value] for value in wanted]
+    alike: dict[Any, int] = {}
+    for position, value in enumerate(among):
+        alike[key(value)] = -1 if key(value) in alike else position
+    return [exact[value] if value in exact else alike.get(key(value), -1) for value in wanted]
+
+
+def twins(values: Iterable[Any]) -> list[list[str]]:
+    """The sets of texts that differ only in letter case or spaces."""
+    spellings = defaultdict(list)
+    for value in values:
+        if isinstance(value, str):
+            spellings[folded(value)].append(value)
+    return [group for group in spellings.values() if len(group) > 1]
+
+
+def in_order(values: Iterable[Any]) -> list[Any]:
+    """Sorted, with numbers before text where the two are mixed."""
+    values = list(values)
+    try:
+        return sorted(values)
+    except TypeError:
+        return sorted(values, key=lambda value: (isinstance(value, str), str(value)))
