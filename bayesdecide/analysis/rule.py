@@ -1,0 +1,58 @@
+"""A decision rule, and what each of its actions comes to for each true class."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from .. import decision
+from ..arrays import Floats, Ints
+from ..inputs.labels import loss_table
+
+DONT_KNOW = "don't know"
+OUTCOMES = ("error", "risk", "reject_rate")
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """Take the action of least risk. Actions are positions in `names`, whose last is "don't know"."""
+
+    names: tuple[Any, ...]
+    loss: Floats  # (label, action), without "don't know".
+    wrong: Floats  # The same shape: 1 where the action names another class.
+    reject_cost: float | None
+    zero_one: bool
+
+    @classmethod
+    def of(cls, classes: Any, loss: Any = None, reject_cost: float | None = None) -> Self:
+        labels, _ = loss_table(None, classes)
+        actions, costs = loss_table(loss, classes)
+        wrong = np.array([[action != label and action in labels for action in actions] for label in labels])
+        return cls((*actions, DONT_KNOW), costs, wrong.astype(float), reject_cost, loss is None)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether this is the argmax, whose risk is its error."""
+        return self.zero_one and self.reject_cost is None
+
+    @cached_property
+    def outcomes(self) -> Floats:
+        """`OUTCOMES` over (outcome, label, action). Only naming a wrong class is an error."""
+        table = np.zeros((len(OUTCOMES), len(self.loss), len(self.names)))
+        table[0, :, :-1], table[1, :, :-1] = self.wrong, self.loss
+        table[1, :, -1] = self.reject_cost if np.isfinite(self.reject_cost or np.inf) else 0.0
+        table[2, :, -1] = 1.0
+        return table
+
+    def choose(self, probability: Floats) -> Ints:
+        """The action for class probabilities over (..., label)."""
+        flat = probability.reshape(-1, probability.shape[-1])
+        action = decision.choose(flat, None if self.zero_one else self.loss, self.reject_cost).action
+        return (action % len(self.names)).reshape(probability.shape[:-1])
+
+    def decide(self, log_joint: Floats) -> Ints:
+        """The action for log joint densities over (..., label)."""
+        probability = decision.probabilities(log_joint.reshape(-1, log_joint.shape[-1]))
+        # Rounded, so that a tie on paper goes to the first action everywhere and does not flicker.
+        return self.choose(probability.round(13).reshape(log_joint.shape))
