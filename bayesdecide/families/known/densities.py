@@ -1,0 +1,291 @@
+"""One class's known density: Gaussian or Student-t, any other distribution, or a bare function."""
+
+import warnings
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Floats
+from ..marginals import MarginalLevels, patterns
+from .sources import Recipe, Supplied, brief
+
+_REPLICATES = 20_000
+_WIDEST_PROBE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Density(ABC):
+    """p(x) for one class. It is never given a row with nothing measured."""
+
+    label: Any
+
+    @property
+    @abstractmethod
+    def n_features(self) -> int | None:
+        """None if the density does not say."""
+
+    @property
+    def integrates_missing(self) -> bool:
+        return False
+
+    @abstractmethod
+    def log_density(self, rows: Floats) -> Floats:
+        """Over obs."""
+
+    @abstractmethod
+    def simulate(self, count: int, rng: np.random.Generator) -> Floats:
+        """(obs, feature)."""
+
+    @abstractmethod
+    def typicality(self, rows: Floats, log_density: Floats) -> Floats:
+        """P(p(X) ≤ p(x)) over obs, or NaN if it cannot be known."""
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    def gaussian(self) -> tuple[Floats, Floats] | None:
+        """The mean and covariance, if this is a Gaussian."""
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class Elliptical(Density):
+    """A multivariate t, or with infinite `df` a Gaussian. Its marginals and tail areas are in closed form."""
+
+    mean: Floats
+    shape: Floats
+    df: float
+
+    @property
+    def n_features(self) -> int:
+        return len(self.mean)
+
+    @property
+    def integrates_missing(self) -> bool:
+        return True
+
+    def log_density(self, rows: Floats) -> Floats:
+        from scipy.special import gammaln
+
+        squares, d, log_root = self._distances(rows)
+        if np.isinf(self.df):
+            return -(squares + d * np.log(2 * np.pi)) / 2 - log_root
+        constant = gammaln((self.df + d) / 2) - gammaln(self.df / 2) - d / 2 * np.log(self.df * np.pi)
+        return constant - log_root - (self.df + d) / 2 * np.log1p(squares / self.df)
+
+    def simulate(self, count: int, rng: np.random.Generator) -> Floats:
+        noise = rng.standard_normal((count, self.n_features)) @ np.linalg.cholesky(self.shape).T
+        if np.isfinite(self.df):
+            noise /= np.sqrt(rng.chisquare(self.df, (count, 1)) / self.df)
+        return self.mean + noise
+
+    def typicality(self, rows: Floats, log_density: Floats) -> Floats:
+        from scipy.special import chdtrc, fdtrc
+
+        squares, d, _ = self._distances(rows)
+        return chdtrc(d, squares) if np.isinf(self.df) else fdtrc(d, self.df, squares / d)
+
+    def describe(self) -> str:
+        if np.isfinite(self.df):
+            return f"Student-t with centre {brief(self.mean)}, shape {brief(self.shape)} and df {self.df:g}"
+        if self.n_features == 1:
+            return (
+                f"Gaussian with mean {self.mean[0]:.4g} and standard deviation {self.shape[0, 0] ** 0.5:.4g}"
+            )
+        return f"Gaussian with mean {brief(self.mean)} and covariance {brief(self.shape)}"
+
+    def gaussian(self) -> tuple[Floats, Floats] | None:
+        return (self.mean, self.shape) if np.isinf(self.df) else None
+
+    def _distances(self, rows: Floats) -> Floats:
+        """For each row's measured cells: the squared Mahalanobis distance, their number, and log √|shape|."""
+        out = np.empty((3, len(rows)))
+        for measured, at in patterns(rows):
+            root = np.linalg.cholesky(self.shape[np.ix_(measured, measured)])
+            white = (rows[at][:, measured] - self.mean[measured]) @ np.linalg.inv(root).T
+            out[0, at] = np.einsum("ij,ij->i", white, white)
+            out[1, at], out[2, at] = len(root), np.log(root.diagonal()).sum()
+        return out
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution(Density):
+    """An object with SciPy's methods. A univariate one with vector parameters has independent features."""
+
+    source: Any  # A Recipe, or Supplied.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "source", _as_source(self.source, self.label))
+
+    @cached_property
+    def n_features(self) -> int | None:
+        if self._quantile is not None:
+            return int(np.size(self._quantile(0.5)))
+        with suppress(NotImplementedError):
+            return self.simulate(2, np.random.default_rng(0)).shape[1]
+        return None
+
+    @property
+    def integrates_missing(self) -> bool:
+        return self._quantile is not None
+
+    def log_density(self, rows: Floats) -> Floats:
+        if self._quantile is None:
+            return self._log_pdf(rows.T if self._by_column else rows)
+        return np.where(np.isnan(rows), 0.0, self._log_pdf(np.nan_to_num(rows))).sum(axis=1)
+
+    def simulate(self, count: int, rng: np.random.Generator) -> Floats:
+        value = self.source.value
+        if self._quantile is not None and hasattr(value, "sample"):
+            rows = value.sample(count, rng=rng)
+        elif hasattr(value, "resample"):
+            rows = value.resample(count, rng).T
+        elif hasattr(value, "rvs"):
+            rows = value.rvs(
+                size=count if self._quantile is None else (count, self.n_features), random_state=rng
+            )
+        else:
+            raise _no_random_rows(self)
+        return np.asarray(rows, np.float64).reshape(count, -1)
+
+    def typicality(self, rows: Floats, log_density: Floats) -> Floats:
+        if self.n_features is None:
+            return np.full(len(rows), np.nan)
+        return self._levels.chance_below(rows, log_density[:, None])[:, 0]
+
+    def describe(self) -> str:
+        return str(self.source)
+
+    @cached_property
+    def _levels(self) -> MarginalLevels:
+        if self._quantile is not None and self.n_features == 1:
+            # Evenly spaced quantiles stand in for random rows, with an error of 1 / n instead of 1 / √n.
+            rows = self._quantile((np.arange(_REPLICATES) + 0.5) / _REPLICATES)[:, None].astype(np.float64)
+        else:
+            rows = self.simulate(_REPLICATES, np.random.default_rng(0))
+        return MarginalLevels([rows], self._own_level)
+
+    def _own_level(self, rows: Floats, _: int) -> Floats:
+        return bounded(self.log_density(rows))
+
+    @cached_property
+    def _quantile(self) -> Any:
+        """Only a univariate distribution has one."""
+        return getattr(self.source.value, "ppf", None) or getattr(self.source.value, "icdf", None)
+
+    @cached_property
+    def _log_pdf(self) -> Any:
+        value = self.source.value
+        if hasattr(value, "logpdf") and hasattr(value, "logpmf"):  # SciPy's new classes have both.
+            return value.logpmf if np.isfinite(value.logpmf(value.median())).all() else value.logpdf
+        return getattr(value, "logpdf", None) or value.logpmf
+
+    @property
+    def _by_column(self) -> bool:
+        return type(self.source.value).__name__ in ("dirichlet_frozen", "gaussian_kde")
+
+
+@dataclass(frozen=True, eq=False)
+class Function(Density):
+    """A function from rows, (obs, feature), to their log densities."""
+
+    source: Any  # Supplied.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "source", _as_source(self.source, self.label))
+
+    @property
+    def n_features(self) -> None:
+        return None
+
+    def log_density(self, rows: Floats) -> Floats:
+        return self.source(np.array(rows))  # A copy, in case the function writes to it.
+
+    def simulate(self, count: int, rng: np.random.Generator) -> Floats:
+        raise _no_random_rows(self)
+
+    def typicality(self, rows: Floats, log_density: Floats) -> Floats:
+        return np.full(len(rows), np.nan)
+
+    def describe(self) -> str:
+        return str(self.source)
+
+
+def as_density(label: Any, given: Any) -> Density:
+    if isinstance(given, Density):
+        return given
+    if (elliptical := _as_elliptical(label, given)) is not None:
+        return elliptical
+    if hasattr(given, "logpdf") or hasattr(given, "logpmf"):
+        if callable(given) and getattr(given, "numargs", not hasattr(given, "resample")):
+            raise TypeError(f"Give the distribution of class {label!r} its parameters, as in gamma(2).")
+        return Distribution(label, Recipe.of(given) or given)
+    if callable(given):
+        return Function(label, given)
+    raise TypeError(
+        f"The density of class {label!r} must be a SciPy distribution, such as scipy.stats.norm(0, 1), or a "
+        f"function that gives the log densities of rows, but is {given!r}."
+    )
+
+
+def guess_width(density: Density) -> int | None:
+    """The number of columns that a function reads, found by trying it. None if it takes any number."""
+    results = {}
+    for width in range(1, _WIDEST_PROBE + 1):
+        if (values := probe(density, width)) is not None:
+            results[width] = values
+    if not results:
+        return None
+    if _WIDEST_PROBE not in results:
+        return max(results)  # Narrower rows may have worked only by broadcasting.
+    least = min(results)
+    return least if np.array_equal(results[least], results[_WIDEST_PROBE], equal_nan=True) else None
+
+
+def probe(density: Density, width: int) -> Floats | None:
+    """Log densities at a few fixed rows, or None if the density does not take rows this wide."""
+    rows = np.array([0.0, 0.3, 1.0, 2.0, 50.0])[:, None] * np.arange(1, width + 1)
+    with warnings.catch_warnings(action="ignore"), suppress(Exception):  # A function may fail in any way.
+        return np.asarray(density.log_density(rows), np.float64).reshape(len(rows))
+    return None
+
+
+def bounded(log_density: Floats) -> Floats:
+    """A pole, such as a gamma density may have at 0, as a finite number that still outweighs any other."""
+    return np.where(np.isposinf(log_density), 700.0, log_density)
+
+
+def _as_elliptical(label: Any, given: Any) -> Elliptical | None:
+    kind, recipe = type(given).__name__, Recipe.of(given)
+    if kind == "multivariate_normal_frozen":
+        mean, shape, df = given.mean, given.cov, np.inf
+    elif kind == "multivariate_t_frozen":
+        mean, shape, df = given.loc, given.shape, given.df
+    elif recipe is not None and recipe.name in ("norm", "Normal"):
+        variance = given.var() if recipe.name == "norm" else given.variance()
+        mean, shape, df = given.mean(), np.diag(np.ravel(variance)), np.inf
+    else:
+        return None
+    if not (np.isfinite(mean).all() and np.isfinite(shape).all()):
+        raise ValueError(f"The distribution of class {label!r} has invalid parameters, such as a scale of 0.")
+    try:
+        np.linalg.cholesky(shape)
+    except np.linalg.LinAlgError:
+        return None  # SciPy evaluates a singular one on its subspace.
+    return Elliptical(label, np.array(mean, np.float64).ravel(), np.array(shape, np.float64), float(df))
+
+
+def _as_source(source: Any, label: Any) -> Recipe | Supplied:
+    """Named after its class, since several functions may share a name, as lambdas do."""
+    return source if isinstance(source, Recipe | Supplied) else Supplied(source, str(label))
+
+
+def _no_random_rows(density: Density) -> NotImplementedError:
+    return NotImplementedError(
+        f"This needs random rows from class {density.label!r}, but its density, {density.describe()}, gives "
+        "only log densities. Give a SciPy distribution instead, or any object with logpdf and rvs methods."
+    )
