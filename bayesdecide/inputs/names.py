@@ -1,5 +1,6 @@
 """Matching names and values as people spell them, and listing them in messages."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -22,7 +23,7 @@ def listing(values: Iterable[Any], limit: int = 6) -> str:
 
 def folded(name: Any) -> str:
     """A name without its letter case and stray spaces."""
-    return " ".join(str(name).split()).casefold()
+    return " ".join(unicodedata.normalize("NFC", str(name)).split()).casefold()
 
 
 def meaning(value: Any) -> Any:
