@@ -59,6 +59,11 @@ def model_of(clf: Any) -> Model:
     return clf._model
 
 
+def is_exact(model: Model) -> bool:
+    """Whether the predictive is in closed form, with no chain behind it."""
+    return len(model.fit.log_density_batches(np.empty((0, len(model.schema.columns))))) == 1
+
+
 def labelled_rows(model: Model, X: Any, y: Any, groups: Any = None) -> Sample | None:
     """`X, y` in the model's terms, or else its training rows, if it holds them."""
     if (X is None) != (y is None):

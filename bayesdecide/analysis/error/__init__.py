@@ -1,0 +1,164 @@
+"""The probability of error that a model implies, beside the error that was measured."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from ...arrays import Floats
+from ...classifier import BayesClassifier
+from ...model import Model
+from .. import held_out
+from ..held_out import Predictions
+from ..rates import Weighting, bootstrap_counts
+from ..rule import OUTCOMES, Rule
+from .posterior import Question, Rates, posterior_rates, row_work
+
+__all__ = ["bayes_error"]
+
+# What `OUTCOMES` are called for the rule that knows θ, and for the fitted one.
+_NAMES = (("bayes_error", "risk", "reject_rate"), ("rule_error", "rule_risk", "rule_reject_rate"))
+_DRAW_DIMS = ("chain", "draw")
+# Expected and measured error contradict each other if they differ by both of these.
+_STANDARD_ERRORS, _LEAST_GAP = 3.0, 0.01
+
+
+def bayes_error(
+    clf: BayesClassifier,
+    X: Any = None,
+    y: Any = None,
+    *,
+    loss: Any = None,
+    reject_cost: float | None = None,
+    class_prior: Any = None,
+    measure: bool = True,
+    draws: int | None = None,
+    rows: int | None = None,
+    points: Any = (),
+    discrete: bool | None = None,
+) -> xr.Dataset:
+    """The posterior of Σ_k π_k ∫ p(x | k, θ) dx over where a rule names a class other than k.
+
+    `bayes_error` is for the rule that knows θ and `rule_error` for the fitted one. Both hold only if the
+    model is true, so the measured `cv_error` stands beside them, and `contradicted` says if it disagrees.
+    With `loss` or `reject_cost` there are also `risk`, `reject_rate`, `rule_risk` and `rule_reject_rate`.
+    Each has a `class_` version over `label`, and each of those its Monte Carlo error, `_mcse`. With one
+    feature, `region_lower`, `region_upper` and `region_decision` are the fitted rule's regions.
+
+    A stack's `rule_error` is a Bayesian bootstrap of its out-of-fold losses, and its `bayes_error` is each
+    `member`'s own.
+
+    Parameters
+    ----------
+    X, y
+        Rows on which to measure the error: a test set, or the training rows if `clf` does not hold them.
+    loss, reject_cost, class_prior
+        As in `decide`. A reject, or an action that is not a class, is no error.
+    measure
+        False leaves out `cv_error`, and with it five refits.
+    draws, rows
+        The draws to use from each chain, and the rows to simulate for each. The defaults bound the time.
+    points, discrete
+        For one feature and bare functions: places where a density has mass that a search would miss, and
+        whether the feature takes whole numbers only.
+    """
+    for name, value in (("draws", draws), ("rows", rows)):
+        if value is not None and not (isinstance(value, Integral) and value > 0):
+            raise ValueError(f"{name} must be a positive whole number, but is {value!r}.")
+    model = held_out.model_of(clf)
+    sample = held_out.labelled_rows(model, X, y)
+    rule, prior = Rule.of(model.classes, loss, reject_cost), model.class_prior(class_prior)
+    question = Question(rule, prior, draws, rows, np.ravel(points).astype(float), discrete)
+    result = _of_stack(model, question) if model.members else _of_model(model, question)
+    if measure and (predictions := held_out.out_of_sample(model, sample)):
+        result = result.assign(_measured(model, predictions, question, own=class_prior is None))
+        result.attrs["measured_on"] = predictions.method
+        if not model.members:
+            result["contradicted"] = _contradicted(result, predictions)
+    counted = {dim: np.arange(result.sizes[dim]) for dim in _DRAW_DIMS}
+    return result.assign_coords(counted | {"label": model.classes})
+
+
+def _of_model(model: Model, question: Question) -> xr.Dataset:
+    rates = posterior_rates(model, question)
+    result = _labelled(rates, question.rule, _NAMES).assign_attrs(method=rates.method)
+    if rates.regions is not None and model.schema.columns[0].levels is None:
+        cuts, actions = rates.regions
+        result["region_lower"] = "region", np.append(-np.inf, cuts)
+        result["region_upper"] = "region", np.append(cuts, np.inf)
+        result["region_decision"] = "region", np.array([question.rule.names[a] for a in actions], object)
+    return result
+
+
+def _of_stack(model: Model, question: Question) -> xr.Dataset:
+    rows = question.rows or 400
+    work = rows * sum(row_work(member, fitted=False) for member in model.members.values())
+    question = replace(question, draws=question.per_chain(model, work), rows=rows)
+    members = [posterior_rates(member, question, fitted=False) for member in model.members.values()]
+    result = xr.concat([_labelled(rates, question.rule, _NAMES[:1]) for rates in members], "member")
+    result = result.assign_coords(member=list(model.members)).transpose(*_DRAW_DIMS, ...)
+    result["weight"] = "member", [member.weight for member in model.fit.members]
+
+    shares = members[0].shares
+    by_class = _bootstrap(model, question, len(shares))[:, None]
+    no_error = np.zeros((*by_class.shape[:-1], len(model.classes) + 1))
+    own = _labelled(Rates("", shares, by_class, no_error, members[0].chains), question.rule, _NAMES[1:])
+    return result.assign(own).assign_attrs(method="Bayesian bootstrap of the out-of-fold losses")
+
+
+def _bootstrap(model: Model, question: Question, count: int) -> Floats:
+    """Each class's outcomes over (draw, outcome, label)."""
+    predictions, table = held_out.out_of_sample(model, None), question.rule.outcomes
+    assert predictions is not None
+    actions = question.rule.choose(predictions.probabilities(question.prior))
+    cells = np.ravel_multi_index((predictions.labels, actions), table.shape[1:])
+    parts = []
+    for run in bootstrap_counts(cells, table[0].size, predictions.units, count, model.fit.sampling.rng(12)):
+        counts = run.reshape(-1, *table.shape[1:])
+        parts.append(np.einsum("ska,oka->sok", counts / counts.sum(axis=2, keepdims=True), table))
+    return np.concatenate(parts)
+
+
+def _labelled(rates: Rates, rule: Rule, names: tuple[tuple[str, ...], ...]) -> xr.Dataset:
+    variables = {}
+    for r, of_rule in enumerate(names):
+        for o, name in enumerate(of_rule[: 1 if rule.is_plain else None]):
+            by_class, mcse = rates.by_class[:, r, o], np.sqrt(rates.variances[:, r, o])
+            variables |= {
+                name: (by_class * rates.shares).sum(axis=1),
+                f"{name}_mcse": mcse[:, -1],
+                f"class_{name}": by_class,
+                f"class_{name}_mcse": mcse[:, :-1],
+            }
+    shaped = {name: v.reshape(rates.chains, -1, *v.shape[1:]) for name, v in variables.items()}
+    return xr.Dataset({name: ((*_DRAW_DIMS, "label")[: v.ndim], v) for name, v in shaped.items()})
+
+
+def _measured(model: Model, predictions: Predictions, question: Question, own: bool) -> dict[str, float]:
+    """The fitted rule's outcomes out of sample, under the same class prior as the model's figures."""
+    prior = question.prior
+    as_counted = prior.source == "inferred" and not predictions.is_test_set
+    absent = np.bincount(predictions.labels, minlength=len(model.classes)) == 0
+    weighting = Weighting.of(
+        predictions, model.classes, None if as_counted or prior.mean[absent].any() else prior
+    )
+    actions = question.rule.choose(predictions.probabilities(None if own else prior))
+    outcomes = question.rule.outcomes[: 1 if question.rule.is_plain else None, predictions.labels, actions]
+    measured = {}
+    for name, values in zip(OUTCOMES, outcomes, strict=False):
+        measured |= {f"cv_{name}": weighting.mean(values), f"cv_{name}_se": weighting.standard_error(values)}
+    return measured
+
+
+def _contradicted(result: xr.Dataset, predictions: Predictions) -> bool:
+    expected, gap = (
+        float(result["rule_error"].mean()),
+        float(result["cv_error"] - result["rule_error"].mean()),
+    )
+    # A sample without errors has a standard error of 0, so the model's own binomial one is the floor.
+    sampling = np.fmax(float(result["cv_error_se"]) ** 2, expected * (1 - expected) / len(predictions.labels))
+    return bool(
+        abs(gap) > max(_LEAST_GAP, _STANDARD_ERRORS * np.sqrt(sampling + float(result["rule_error"].var())))
+    )
