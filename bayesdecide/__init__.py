@@ -13,6 +13,7 @@ _HOMES = {
     "BayesClassifier": "classifier",
     "load": "classifier",
     "ChainsDisagreeWarning": "model",
+    "DivergenceWarning": "families.nuts",
     "Dirichlet": "families.class_prior",
     "Gaussian": "families.standard",
     "StudentT": "families.standard",

@@ -54,11 +54,11 @@ def _stored_idata(load_tree: Any, *positions: int) -> "xr.DataTree":
 
 
 def _function(build: Any, name: str) -> Any:
-    function = build.get(name) if isinstance(build, Mapping) else build
+    function = {str(key): value for key, value in build.items()}.get(name) if isinstance(build, Mapping) else build
     if function is None:
         raise ValueError(
-            f"This model was built by the function {name!r}, and a file never holds code. "
-            f"Pass it again: load(path, build={name})."
+            f"This model needs the code called {name!r}, and a file never holds code. Pass it again: "
+            f"load(path, build=...), or build={{{name!r}: ...}} if there are several."
         )
     return function
 

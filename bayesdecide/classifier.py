@@ -100,7 +100,15 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         """
         from .families.known import adopt_densities
 
-        return cls._ready(class_prior, *adopt_densities(densities, **options))
+        parts = adopt_densities(densities, **options)
+        shares = getattr(class_prior, "counts", class_prior)
+        unlabelled = isinstance(shares, list | tuple | np.ndarray) and len(set(shares)) > 1
+        if unlabelled and list(densities) != list(parts[1]):
+            raise ValueError(
+                f"class_prior could follow the order of the densities or that of classes_, {parts[1].tolist()}. "
+                "Key it by label."
+            )
+        return cls._ready(class_prior, *parts)
 
     @classmethod
     def from_pymc(cls, model: Any, idata: Any, *, class_prior: Any = None, **options: Any) -> Self:
@@ -170,6 +178,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         action = result["action"]
         reason = (action == decision.REJECT).view(np.int8) - 1
         if min_typicality is not None:
+            if np.isnan(result["typicality"]).any():
+                raise ValueError("min_typicality needs random rows from each class, which these densities cannot give.")
             atypical = result["typicality"] < min_typicality
             action[atypical], reason[atypical] = decision.REJECT, REASONS.index("atypical")
             if reject_cost is not None:

@@ -125,12 +125,12 @@ class Model:
         allowed = slice(None) if prior.weights.all() else prior.weights > 0
 
         def fill(at: slice, chunk: Floats) -> None:
-            density = self.fit.log_density(chunk)
+            density, typical = self.fit.log_density_and_typicality(chunk)
             probability = _normalise(density, prior, np.empty(density.shape))
             out["action"][at], out["risk"][at] = decision.choose(probability, loss, reject_cost)
             out["most_probable"][at], error = decision.choose(probability)
             np.subtract(1, error, out=out["max_probability"][at])
-            np.max(self.fit.typicality(chunk, density)[:, allowed], axis=1, out=out["typicality"][at])
+            np.max(typical[:, allowed], axis=1, out=out["typicality"][at])
 
         self._map(fill, rows, self.fit.width)
         return out
@@ -144,10 +144,9 @@ class Model:
             log_shares = np.log(self.class_prior_draws(prior)).T.copy().T[:, None]
 
         def summarise(at: slice, chunk: Floats) -> None:
-            density = self.fit.log_density(chunk)
+            density, out["typicality"][at] = self.fit.log_density_and_typicality(chunk)
             _normalise(density, prior, out["probability"][at])
             out["log_joint"][at] = density + prior.log_mean
-            out["typicality"][at] = self.fit.typicality(chunk, density)
             out["mcse"][at] = self._mcse(chunk, prior)
 
         def bound(at: slice, chunk: Floats) -> None:
@@ -185,8 +184,12 @@ class Model:
         rng = self.fit.sampling.rng(3)
         if len(self.fit.log_density_batches(np.empty((0, len(self.schema.columns))))) == 1:
             return 0.0
-        # Simulated rows, because every chain agrees about the rows that it has learned by heart.
-        rows = self.fit.simulate(rng.choice(len(self.classes), 100, p=self.own_prior.mean), rng)
+        try:  # Simulated rows, because every chain agrees about the rows that it has learned by heart.
+            rows = self.fit.simulate(rng.choice(len(self.classes), 100, p=self.own_prior.mean), rng)
+        except NotImplementedError:
+            if self.sample is None:
+                return 0.0
+            rows = self.sample.rows[rng.integers(len(self.sample), size=100)]
         errors = self._map(lambda _, chunk: self._mcse(chunk, self.own_prior), rows, self.fit.width)
         return float(np.concatenate(errors).max(axis=1).mean())
 

@@ -7,7 +7,7 @@ dataclass of arrays, plain values and other such dataclasses, which is what lets
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -56,6 +56,18 @@ class Family(BaseEstimator, ABC):
     @abstractmethod
     def fit(self, sample: Sample, sampling: Sampling) -> "Fit":
         """The posterior given the sample. The family itself does not change."""
+
+    @property
+    def uses_pymc(self) -> bool:
+        """Whether it, or a family within it, is fitted by PyMC whatever the sampler."""
+        return any(family.uses_pymc for family in _families_within(self.get_params(deep=False)))
+
+
+def _families_within(setting: Any) -> list[Family]:
+    if isinstance(setting, Mapping | list | tuple):
+        items = setting.values() if isinstance(setting, Mapping) else setting
+        return [family for item in items for family in _families_within(item)]
+    return [setting] if isinstance(setting, Family) else []
 
 
 class Draws(ABC):
@@ -165,6 +177,10 @@ class Fit(ABC):
     def treatments(self) -> list[str]:
         """How each column is modelled, in a few words."""
 
+    def log_density_and_typicality(self, rows: Floats) -> tuple[Floats, Floats]:
+        density = self.log_density(rows)
+        return density, self.typicality(rows, density)
+
     def typicality(self, rows: Floats, log_density: Floats) -> Floats:
         """The chance that a member of each class has a lower predictive density: (obs, label)."""
         chance = self._levels.chance_below(log_density)
@@ -173,10 +189,17 @@ class Fit(ABC):
 
     @cached_property
     def _levels(self) -> LevelTable:
+        return self._simulated_levels()
+
+    def _simulated_levels(self) -> LevelTable:
         size = 4000 if self.sampling.brief is None else 10 * self.sampling.brief
         rng = self.sampling.rng(1)
         own = [self.log_density(self.simulate(np.full(size, k), rng))[:, k] for k in range(self.n_classes)]
         return LevelTable.from_replicates(own)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leaves out what is cached."""
+        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
 
     def for_group(self, group: Any) -> Self:
         """The fit for rows of one named group. Most families treat all groups alike."""

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from typing import Any
 
@@ -39,17 +40,16 @@ def row_kernel(function: Callable[..., Any]) -> Any:
     """A kernel whose first argument is the user's matrix: compiled once for every memory layout."""
     compiled, lock = kernel(function), threading.Lock()
     any_matrix = numba.types.Array(numba.float64, 2, "A", readonly=True)
-    ready = False
 
     @wraps(function)
     def call(rows: Any, *arguments: Any) -> Any:
-        nonlocal ready
-        if not ready:
-            with lock:
-                if not ready:
-                    compiled.compile((any_matrix, *map(numba.typeof, arguments)))
-                    compiled.disable_compile()
-                    ready = True
+        if compiled.overloads:
+            with suppress(TypeError):  # No version fits the other arguments yet.
+                return compiled(rows, *arguments)
+        with lock:
+            compiled.disable_compile(False)
+            compiled.compile((any_matrix, *map(numba.typeof, arguments)))
+            compiled.disable_compile()
         return compiled(rows, *arguments)
 
     return call

@@ -1,0 +1,89 @@
+"""The dense block as PyMC variables."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...arrays import Floats
+from ...inputs.sample import Sample
+from .block import Graph
+
+if TYPE_CHECKING:
+    from .dense import Dense
+
+
+def dense_graph(block: "Dense", sample: Sample, prior_whitener: Floats) -> Graph:
+    """NUTS works on the `standard_` variables; `mu` and `cov` are in the user's units."""
+    import pymc as pm
+    import pytensor.tensor as pt
+
+    d, dims = len(block.columns), block.component_dims
+    shape = (block.n_classes, block.per_class)[: len(dims)]
+    strength, df, pooling = block.hyper_graph()
+    whitener, nu = prior_whitener, block.prior_nu
+    if block.covariance == "pooled":
+        shared_root, nu = _wishart_root("shared", whitener, nu, (), ()), d + 1 + pooling
+        pm.Deterministic("standard_shared_cov", _outer(_inverse(shared_root)), dims=("feature", "feature_2"))
+        whitener = shared_root / pt.sqrt(nu)
+    group_dims, group_shape = ((), ()) if block.covariance == "tied" else (dims, shape)
+    root = _wishart_root("precision", whitener, nu, group_dims, group_shape)
+    root = pm.Deterministic("standard_root", root, dims=(*group_dims, "feature", "feature_2"))
+    factor = pt.broadcast_to(_inverse(root), (*shape, d, d))
+    prior_mean = block.prior_mean.repeat(block.per_class, axis=0).reshape(*shape, d)
+    mu = pm.MvNormal("standard_mu", prior_mean, chol=factor / pt.sqrt(strength), dims=(*dims, "feature"))
+    user_mu = pm.Deterministic("mu", block.centre + block.scale * mu, dims=(*dims, "feature"))
+    user_factor = block.scale[:, None] * factor
+    pm.Deterministic("cov" if block.gaussian else "scale", _outer(user_factor), dims=(*dims, "feature", "feature_2"))
+    standard = block.standardise(sample)
+    missing = np.isnan(standard)
+
+    def observe() -> None:
+        for k in np.flatnonzero(sample.counts):
+            name, rows = f"x_{k}", sample.rows[sample.labels == k][:, block.columns]
+            if block.gaussian:
+                pm.MvNormal(name, user_mu[k], chol=user_factor[k], observed=rows)
+            else:
+                pm.MvStudentT(name, nu=df, mu=user_mu[k], chol=user_factor[k], observed=rows)
+
+    def log_density() -> Any:
+        x = pt.as_tensor(np.nan_to_num(standard))
+        if missing.any():
+            x = x[missing.nonzero()].set(pm.Flat("standard_missing", shape=int(missing.sum())))
+        roots = pt.broadcast_to(root, (*shape, d, d)).reshape((block.n_classes, block.per_class, d, d))
+        offsets = (roots * mu.reshape((block.n_classes, block.per_class, 1, d))).sum(axis=-1)
+        squares = []
+        for k in range(block.n_classes):
+            white = x[np.flatnonzero(sample.labels == k)] @ roots[k].reshape((-1, d)).T
+            squares.append(((white.reshape((-1, block.per_class, d)) - offsets[k]) ** 2).sum(axis=-1))
+        square = pt.concatenate(squares)[np.argsort(np.argsort(sample.labels, kind="stable"))]
+        log_det = pt.log(pt.diagonal(roots, axis1=-2, axis2=-1)).sum(axis=-1) - np.log(block.scale).sum()
+        if block.gaussian:
+            return log_det[sample.labels] - (square + d * np.log(2 * np.pi)) / 2
+        constant = pt.gammaln((df + d) / 2) - pt.gammaln(df / 2) - d / 2 * pt.log(df * np.pi)
+        return log_det[sample.labels] + constant - (df + d) / 2 * pt.log1p(square / df)
+
+    return Graph(log_density, None if missing.any() else observe)
+
+
+def _wishart_root(name: str, whitener: Any, nu: Any, dims: tuple[str, ...], shape: tuple[int, ...]) -> Any:
+    """Bartlett's decomposition, because `pm.Wishart` rounds ν down to a whole number."""
+    import pymc as pm
+    import pytensor.tensor as pt
+
+    d = len(pm.modelcontext(None).coords["feature"])
+    diagonal = pm.Gamma(f"{name}_diagonal", (nu - d + 1 + np.arange(d)) / 2, 0.5, dims=(*dims, "feature"))
+    bartlett = pt.sqrt(diagonal)[..., None] * np.eye(d)
+    if d > 1:
+        below = np.tril_indices(d, -1)
+        bartlett = bartlett[..., *below].set(pm.Normal(f"{name}_below", shape=(*shape, len(below[0]))))
+    return bartlett @ whitener
+
+
+def _inverse(root: Any) -> Any:
+    import pytensor.tensor as pt
+
+    return pt.linalg.solve_triangular(root, pt.identity_like(root[(0,) * (root.ndim - 2)]), lower=True, b_ndim=2)
+
+
+def _outer(factor: Any) -> Any:
+    return factor @ factor.mT

@@ -1,0 +1,55 @@
+"""The folds on which a stack's weights rest."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Ints
+from ..inputs.sample import Sample
+
+
+def folds(sample: Sample, cv: Any) -> list[tuple[Ints, Ints]]:
+    """(training, held-out) positions. Each row is held out once, and a group is never split."""
+    if sample.groups is not None and len(np.unique(sample.groups)) < 2:
+        raise ValueError("All rows are in one group, so none can be held out. Give several groups, or none.")
+    if isinstance(cv, Integral):
+        if int(cv) < 2:
+            raise ValueError(f"cv must be at least 2, but is {cv}.")
+        fold = _deal_rows(sample, int(cv)) if sample.groups is None else _deal_groups(sample, sample.groups, int(cv))
+        return [(np.flatnonzero(fold != f), np.flatnonzero(fold == f)) for f in np.unique(fold) if (fold != f).any()]
+    splits = list(cv.split(sample.rows, sample.labels, sample.groups))
+    if not np.array_equal(np.sort(np.concatenate([test for _, test in splits])), np.arange(len(sample))):
+        raise ValueError(f"cv must hold each row out exactly once, as KFold does, but {cv!r} does not.")
+    if sample.groups is not None and any(np.isin(sample.groups[a], sample.groups[b]).any() for a, b in splits):
+        raise ValueError(f"{cv!r} splits a group between the sides. Give a number, or a splitter such as GroupKFold.")
+    return splits
+
+
+def _deal_rows(sample: Sample, count: int) -> Ints:
+    """Deal each class's rows in turn, from the innermost to the outermost.
+
+    So the folds are alike, and do not depend on the seed, the order of rows or columns, or the units.
+    """
+    low, high = np.fmin.reduce(sample.rows), np.fmax.reduce(sample.rows)
+    measured = np.array([column.levels is None for column in sample.columns]) & (low < high)
+    unit = (sample.rows[:, measured] - low[measured]) / (high - low)[measured]
+    remoteness = np.nansum((unit - np.nanmean(unit, axis=0)) ** 2, axis=1).round(6)
+    for column in sample.rows[:, ~measured & (low < high)].T:
+        _, level, counts = np.unique(column, return_inverse=True, return_counts=True)
+        remoteness += np.log(len(sample) / counts[level])
+    # Classes take their turns by their innermost row, so that their names do not matter either.
+    innermost = np.full(len(sample.classes), np.inf)
+    np.minimum.at(innermost, sample.labels, remoteness)
+    return np.argsort(np.lexsort((remoteness, sample.labels, innermost[sample.labels]))) % count
+
+
+def _deal_groups(sample: Sample, groups: Ints, count: int) -> Ints:
+    """Largest group first, each to the fold that has the least of its classes."""
+    tallies = np.zeros((groups.max() + 1, len(sample.classes)))
+    np.add.at(tallies, (groups, sample.labels), 1 / sample.counts[sample.labels])
+    held, fold = np.zeros((count, len(sample.classes))), np.zeros(len(tallies), np.intp)
+    for group in np.argsort(-tallies.sum(axis=1), kind="stable"):
+        fold[group] = np.argmin(held @ tallies[group] + 1e-9 * held.sum(axis=1))
+        held[fold[group]] += tallies[group]
+    return fold[groups]

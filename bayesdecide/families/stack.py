@@ -1,0 +1,247 @@
+"""Several models, whose class probabilities are mixed with weights that cross-validation sets."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NoReturn, Self
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..decision import log_sum_exp
+from ..inputs.sample import Sample
+from ..kernels.threads import map_chunks, parallel_map
+from .base import Family, Fit, HeldOut, Member, Sampling
+from .components.chains import progress_bar
+from .folds import folds
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+# States behind a member's predictions: in a fold, and at least and at most in the end.
+_FOLD_STATES, _FEWEST_STATES, _MOST_STATES = 8, 8, 64
+# A lighter member is dropped: it would cost a fit and change next to nothing.
+_LEAST_WEIGHT = 0.02
+
+
+class Stack(Family):
+    """P(k | x) = Σ_m w_m P_m(k | x, D), with the weights w that best predict held-out labels.
+
+    Parameters
+    ----------
+    members
+        Families, as a list or by name.
+    cv
+        A number of folds, or a scikit-learn splitter that holds each row out once. Groups stay together.
+    """
+
+    def __init__(self, members: Any, cv: Any = 5) -> None:
+        self.members = members
+        self.cv = cv
+
+    def fit(self, sample: Sample, sampling: Sampling) -> Fit:
+        families, splits = _by_name(self.members), folds(sample, self.cv)
+        log_prior = np.log((sample.counts + 1) / (len(sample) + len(sample.classes)))
+        # PyMC runs its own chains side by side, and does not compile safely on several threads.
+        serial = sampling.sampler == "nuts" or any(family.uses_pymc for family in families.values())
+        each = (lambda function, jobs: list(map(function, jobs))) if serial else parallel_map
+
+        def hold_out(job: tuple[int, int]) -> tuple[Floats, Floats]:
+            (train, test), family = splits[job[1]], list(families.values())[job[0]]
+            fit = family.fit(sample.take(train), replace(sampling.branch(40, *job), brief=_FOLD_STATES))
+            if fit.members:
+                raise ValueError("A Stack cannot be a member of another. List its members in the outer one.")
+            bar.update()
+            return _score(fit, sample.rows[test], sample.labels[test])
+
+        def finish(m: int) -> Member:
+            states = int(np.clip(2 * _MOST_STATES * weights[m], _FEWEST_STATES, _MOST_STATES))
+            name, family = list(families.items())[m]
+            return Member(name, float(weights[m]), family, family.fit(sample, replace(sampling.branch(41, m), brief=states)))
+
+        jobs = [(m, fold) for m in range(len(families)) for fold in range(len(splits))]
+        with progress_bar(len(jobs), "Cross-validating", "fit", sampling.brief is None) as bar:
+            results = each(hold_out, jobs)
+        density, typical = np.zeros((len(families), len(sample), len(log_prior))), np.ones((len(families), len(sample)))
+        known = np.zeros(len(sample), bool)  # Rows whose class had other rows to learn from.
+        for (m, fold), result in zip(jobs, results, strict=True):
+            train, test = splits[fold]
+            density[m, test], typical[m, test] = result
+            known[test] = np.isin(sample.labels[test], sample.labels[train])
+        log_probability = _normalised(density + log_prior, log_prior)[0]
+        weights = stacking_weights(log_probability[:, np.flatnonzero(known), sample.labels[known]].T)
+        kept = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+        members = tuple(each(finish, kept))
+        stacked = log_sum_exp(log_probability[kept] + np.log(weights[kept])[:, None, None], axis=0)
+        ranks = _mix_typicality(typical[kept], weights[kept])[known & ~np.isnan(sample.rows).all(axis=1)]
+        held_out = HeldOut(stacked - log_prior, sample.labels, sample.groups)
+        sampling = replace(sampling, sampler="nuts") if serial else sampling
+        return StackFit(sampling, len(log_prior), members, log_prior, held_out, np.sort(ranks), len(families), len(splits))
+
+
+def stacking_weights(log_probability: Floats) -> Floats:
+    """The w that maximise Σ_i log Σ_m w_m P_im, by EM, for the true classes' log P over (obs, member)."""
+    rows, count = log_probability.shape
+    if not rows:
+        return np.eye(count)[0]
+    chance = np.exp(log_probability.clip(-35))
+    weights = np.full(count, 1 / count)
+    for least in (_LEAST_WEIGHT / 2, _LEAST_WEIGHT, 0):
+        for _ in range(100):
+            weights *= (1 / (chance @ weights)) @ chance / rows
+        weights[weights < min(least, weights.max())] = 0
+    return weights / weights.sum()
+
+
+@dataclass(frozen=True, eq=False)
+class StackFit(Fit):
+    """Its log density is log P(k | x) + log q(x) − log π_k, where q mixes the members' p(x).
+
+    So under the inferred prior π the Bayes rule gives the stacked probabilities, and another prior multiplies
+    them by its ratio to π.
+    """
+
+    kept: tuple[Member, ...]
+    log_prior: Floats
+    folds: HeldOut
+    ranks: Floats  # The held-out rows' mixed typicalities in their own class, sorted.
+    n_candidates: int
+    n_folds: int
+
+    @property
+    def members(self) -> tuple[Member, ...]:
+        return self.kept
+
+    @property
+    def held_out(self) -> HeldOut:
+        return self.folds
+
+    @property
+    def width(self) -> int:
+        return max(member.fit.width for member in self.kept) + 4 * len(self.kept) * self.n_classes
+
+    @property
+    def draw_size(self) -> int:
+        return 0
+
+    def log_density(self, rows: Floats) -> Floats:
+        return self._mix(self._densities(rows))
+
+    def log_density_and_typicality(self, rows: Floats) -> tuple[Floats, Floats]:
+        """The members' weighted typicality, ranked among held-out rows, and falling to 0 below the least."""
+        densities, typical = map(np.stack, zip(*(m.fit.log_density_and_typicality(rows) for m in self.kept), strict=True))
+        mixed = _mix_typicality(typical, self._weights)
+        if len(self.ranks):
+            values, counts = np.unique(self.ranks[self.ranks > 0], return_counts=True)
+            shares = (counts.cumsum() + (self.ranks <= 0).sum()) / (len(self.ranks) + 1)
+            inside = values < 1
+            mixed = np.interp(mixed, np.r_[0, values[inside], 1], np.r_[0, shares[inside], 1])
+        return self._mix(densities), mixed
+
+    def log_density_batches(self, rows: Floats) -> Floats:
+        batches = [member.fit.log_density_batches(rows) for member in self.kept]
+        count = max(map(len, batches))
+        whole = [log_sum_exp(own, axis=0) - np.log(len(own)) for own in batches]
+        # Each member's batches keep their sizes relative to its whole, which is what their mean weighs them by.
+        evidence = _normalised(np.stack(whole) + self.log_prior, self.log_prior)[1]
+        spread = np.stack([own[np.arange(count) % len(own)] for own in batches]) - evidence[:, None]
+        return log_sum_exp(spread + self._log_weights[:, None, None, None], axis=0) + self._log_q(evidence)
+
+    def log_density_draws(self, rows: Floats, log_prior: Floats, count: int) -> Floats:
+        """Members get draws in proportion to their weights, and each is rescaled from its own p(x) to q(x)."""
+        evidence = _normalised(self._densities(rows) + self.log_prior, self.log_prior)[1]
+        sizes = np.diff(np.round(np.r_[0, self._weights.cumsum()] * count).astype(int))
+        out, log_q = np.empty((len(rows), self.n_classes, count)).transpose(2, 0, 1), self._log_q(evidence)
+        for member, size, end, own in zip(self.kept, sizes.tolist(), sizes.cumsum(), evidence, strict=True):
+            if size:
+                draws = member.fit.log_density_draws(rows, log_prior, size)
+                out[end - size : end] = draws + (log_q - own.clip(-1e300) + np.log(member.weight * count / size))
+        return out
+
+    def simulate(self, labels: Ints, rng: np.random.Generator) -> Floats:
+        """From a member picked by weight. A stack claims no true model, so these only resemble its classes."""
+        picked = rng.choice(len(self.kept), len(labels), p=self._weights)
+        parts = [member.fit.simulate(labels[picked == m], rng) for m, member in enumerate(self.kept)]
+        return np.concatenate(parts)[np.argsort(np.argsort(picked, kind="stable"))]
+
+    def trace(self, sample: Sample | None) -> dict[str, "xr.Dataset"]:
+        import xarray as xr
+
+        return {"posterior": xr.Dataset()}
+
+    def draws(self, index: Ints) -> NoReturn:
+        self._per_member("parameter draws")
+
+    def prior_trace(self, sample: Sample) -> NoReturn:
+        self._per_member("predictive checks")
+
+    def add_to_pymc(self, sample: Sample) -> NoReturn:
+        self._per_member("PyMC model")
+
+    def describe(self) -> list[str]:
+        folds = f"{self.n_folds}-fold cross-validation" + (" by group" if self.folds.groups is not None else "")
+        lines = [f"  {member.weight:4.0%}  {member.name}" for member in self.kept]
+        return [f"A stack of {self.n_candidates} models, weighted by {folds}. These carry the weight:", *lines]
+
+    def treatments(self) -> list[str]:
+        by_column = zip(*(member.fit.treatments() for member in self.kept), strict=True)
+        return [" or ".join(dict.fromkeys(how.split(",")[0] for how in own)) for own in by_column]
+
+    def for_group(self, group: Any) -> Self:
+        kept = tuple(replace(member, fit=member.fit.for_group(group)) for member in self.kept)
+        same = all(new.fit is old.fit for new, old in zip(kept, self.kept, strict=True))
+        return self if same else replace(self, kept=kept)
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return np.array([member.weight for member in self.kept])
+
+    @property
+    def _log_weights(self) -> Floats:
+        return np.log(self._weights)
+
+    def _densities(self, rows: Floats) -> Floats:
+        # Rows run fastest in memory, so that sums over members and classes vectorise.
+        return np.stack([member.fit.log_density(rows).T for member in self.kept]).mT
+
+    def _mix(self, densities: Floats) -> Floats:
+        log_probability, evidence = _normalised(densities + self.log_prior, self.log_prior)
+        stacked = log_sum_exp(log_probability + self._log_weights[:, None, None], axis=0)
+        return stacked + (self._log_q(evidence) - self.log_prior)
+
+    def _log_q(self, evidence: Floats) -> Floats:
+        return log_sum_exp(evidence + self._log_weights[:, None, None], axis=0)
+
+    def _per_member(self, what: str) -> NoReturn:
+        raise ValueError(
+            f"A stack has no {what} of its own, but each of its members has. Take one from `clf.members_`, "
+            f"such as clf.members_[{self.kept[0].name!r}]."
+        )
+
+
+def _by_name(members: Any) -> dict[str, Family]:
+    entries = members.items() if isinstance(members, Mapping) else members
+    pairs = [(" ".join(repr(entry).split()), entry) if isinstance(entry, Family) else entry for entry in entries]
+    if not pairs or not all(isinstance(pair, tuple) and isinstance(pair[1], Family) for pair in pairs):
+        raise ValueError(f"A Stack needs one or more families, as a list or by name, but has {members!r}.")
+    names = [str(name) for name, _ in pairs]
+    return {f"{name} #{m}" if names.count(name) > 1 else name: pairs[m][1] for m, name in enumerate(names)}
+
+
+def _score(fit: Fit, rows: Floats, labels: Ints) -> tuple[Floats, Floats]:
+    """The log densities of held-out rows, and their typicalities in their own class."""
+    parts = map_chunks(lambda at: fit.log_density_and_typicality(rows[at]), len(rows), fit.width)
+    density, typical = map(np.concatenate, zip(*parts, strict=True))
+    return density, typical[np.arange(len(rows)), labels]
+
+
+def _normalised(joint: Floats, log_prior: Floats) -> tuple[Floats, Floats]:
+    """log P(k | x) and log p(x). Where a member finds a row impossible, it falls back on the prior."""
+    evidence = log_sum_exp(joint, axis=-1)[..., None]
+    impossible = np.isneginf(evidence)
+    log_probability = joint - np.where(impossible, 0.0, evidence)
+    return (np.where(impossible, log_prior, log_probability) if impossible.any() else log_probability), evidence
+
+
+def _mix_typicality(typical: Floats, weights: Floats) -> Floats:
+    return np.tensordot(weights, typical, axes=1)

@@ -1,0 +1,76 @@
+"""Rows are evaluated a tile at a time, transposed, so that every inner loop runs along rows and vectorises."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from .compiling import kernel, step
+from .elementary import exp, log
+
+TILE = 64
+# Standardised values are clipped here, so that no square or short product of squares overflows.
+FAR = 1e30
+
+
+class Frame(NamedTuple):
+    """Some columns of the table, and the units (x − centre) / scale in which they are modelled."""
+
+    columns: Ints
+    centre: Floats
+    scale: Floats
+
+
+@step
+def load_tile(rows: Floats, start: int, size: int, frame: Frame, tile: Floats, seen: Floats) -> bool:
+    """Standardise into the flat (feature, TILE) array `tile`; a missing cell is 0 there and in `seen`.
+
+    Returns whether any cell is missing.
+    """
+    missing = 0
+    block = rows[start : start + size]
+    for j in range(len(frame.columns)):
+        source, values, flags = block[:, frame.columns[j]], tile[j * TILE :], seen[j * TILE :]
+        centre, factor = frame.centre[j], 1 / frame.scale[j]
+        for b in range(size):
+            values[b] = source[b]
+        for b in range(size):
+            value = (values[b] - centre) * factor
+            absent = value != value
+            missing += absent
+            values[b] = 0.0 if absent else max(-FAR, min(value, FAR))
+            flags[b] = 0.0 if absent else 1.0
+    return missing > 0
+
+
+@step
+def add_term(term: Floats, peak: Floats, total: Floats, size: int) -> None:
+    """One step of a running log-sum-exp, whose value is peak + log(total). Terms are finite."""
+    for b in range(size):
+        gap = term[b] - peak[b]
+        ratio = exp(-abs(gap))
+        total[b] = total[b] * ratio + 1.0 if gap > 0 else total[b] + ratio
+        peak[b] = max(peak[b], term[b])
+
+
+@step
+def finish_sum(peak: Floats, total: Floats, size: int, out: Floats) -> None:
+    """Write the running log-sum-exp, and clear it."""
+    for b in range(size):
+        out[b] = peak[b] + log(total[b])
+        peak[b], total[b] = -np.inf, 0.0
+
+
+@kernel
+def sum_terms(terms: Floats, log_weight: Floats, target: Ints, out: Floats) -> None:
+    """out[i, r] = log Σ exp(terms[i, m] + log_weight[m]) over the m whose target is r, along the last axis."""
+    size = terms.shape[2]
+    peak, total, term = np.full(out.shape[1:], -np.inf), np.zeros(out.shape[1:]), np.empty(size)
+    for i in range(len(terms)):
+        for m in range(len(target)):
+            source, weight = terms[i, m], log_weight[m]
+            for b in range(size):
+                term[b] = source[b] + weight
+            add_term(term, peak[target[m]], total[target[m]], size)
+        for r in range(len(peak)):
+            finish_sum(peak[r], total[r], size, out[i, r])
