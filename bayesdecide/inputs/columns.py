@@ -105,9 +105,10 @@ def _refuse_spoiled_numbers(name: str, distinct: Sequence[Any]) -> None:
     patterns = [_NUMBER, _WITH_UNIT] if len(texts) > _DOSES else [_NUMBER]
     numbers = sum(any(pattern.fullmatch(text) for pattern in patterns) for text in texts)
     if numbers > _DOSES or (numbers and 2 * numbers >= len(texts)):
+        spoiled = [value for value in distinct if not _is_number(value)]
+        spoiled.sort(key=lambda value: bool(_NUMBER.fullmatch(str(value))))  # Words before "1,5".
         raise ValueError(
-            f"Column {name!r} looks numeric, but holds text: "
-            f"{listing((value for value in distinct if not _is_number(value)), 3)}. Write numbers plainly "
+            f"Column {name!r} looks numeric, but holds text: {listing(spoiled, 3)}. Write numbers plainly "
             "and leave missing cells empty or, if these are categories, name the column in `categorical`."
         )
 

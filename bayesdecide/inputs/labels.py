@@ -65,6 +65,8 @@ def per_class(values: Any, classes: Sequence[Any] | np.ndarray, what: str) -> Fl
         numbers = np.array(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{what} must hold a number for each class, not {values!r}.") from error
+    if numbers.ndim > 1:
+        raise ValueError(f"{what} must hold a number for each class, but has shape {numbers.shape}.")
     if numbers.ndim == 0 or len(numbers) != len(classes):
         raise ValueError(
             f"{what} needs a value for each of the {len(classes)} classes ({listing(classes)}), but it has "
