@@ -27,6 +27,8 @@ from ..kernels.threads import parallel_map
 from ..model import Model
 
 FOLDS = 5
+# Gibbs predictions integrate the parameters out, so a fold that is only scored needs few draws a chain.
+_QUICK_DRAWS = 64
 
 type Splits = list[tuple[Ints, Ints]]
 
@@ -90,7 +92,7 @@ def is_training(model: Model, sample: Sample) -> bool:
 
 
 def out_of_sample(model: Model, sample: Sample | None) -> Predictions | None:
-    """Predictions for a test set or, by cross-validation, for the training rows. None if there are no rows."""
+    """Predictions for a test set, or cross-validated ones for the training rows. None without rows."""
     if sample is not None and not is_training(model, sample):
         return on_test_set(model, sample)
     own = model.fit.held_out
@@ -109,7 +111,10 @@ def out_of_sample(model: Model, sample: Sample | None) -> Predictions | None:
         return None
     known = _CROSS_VALIDATED.get(model)
     if known is None or not (_same_rows(known[0], sample) and _same(known[0].groups, sample.groups)):
-        known = sample, cross_validate(model, sample, *split(sample, FOLDS, model.fit.sampling.seed))
+        known = (
+            sample,
+            cross_validate(model, sample, *split(sample, FOLDS, model.fit.sampling.seed), quick=True),
+        )
         _CROSS_VALIDATED[model] = known
     return known[1]
 
@@ -132,10 +137,14 @@ def on_test_set(model: Model, sample: Sample) -> Predictions:
     )
 
 
-def cross_validate(model: Model, sample: Sample, splits: Splits, method: str) -> Predictions:
+def cross_validate(
+    model: Model, sample: Sample, splits: Splits, method: str, quick: bool = False
+) -> Predictions:
     """Refit without each fold, and predict it. A held-out group is a new one to its model."""
     # Every sampler gives the same posterior, so the folds take the fastest.
     sampling = replace(model.fit.sampling, sampler="auto")
+    if quick and model.fit.sampling.sampler != "nuts":
+        sampling = replace(sampling, draws=min(sampling.draws, _QUICK_DRAWS))
 
     def predict(fold: tuple[Ints, Ints]) -> tuple[Floats, Floats]:
         train, test = fold

@@ -21,9 +21,9 @@ def sample_shares(
     out: Floats,
     rng: np.random.Generator,
 ) -> None:
-    """out (table, draw, label) from p(π) ∝ Π_k π_k^(prior_k − 1) Π_i (Σ_k π_k likelihood[table, k, i])^counts_i.
+    """out (table, draw, label) from p(π) ∝ Dirichlet(π | prior) Π_i (Σ_k π_k likelihood[t, k, i])^counts_i.
 
-    The chain starts at `shares`, leaves its last state there, and makes `burn` extra sweeps at each new table.
+    The chain starts at `shares`, leaves its last state there, and makes `burn` extra sweeps at each table t.
     A move slice-samples how two classes divide their joint share. Unlike Gibbs sampling of the labels, that
     does not slow down when the classes overlap.
     """

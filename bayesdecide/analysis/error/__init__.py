@@ -22,7 +22,7 @@ __all__ = ["bayes_error"]
 _NAMES = (("bayes_error", "risk", "reject_rate"), ("rule_error", "rule_risk", "rule_reject_rate"))
 _DRAW_DIMS = ("chain", "draw")
 # Expected and measured error contradict each other if they differ by both of these.
-_STANDARD_ERRORS, _LEAST_GAP = 3.0, 0.01
+STANDARD_ERRORS, LEAST_GAP = 3.0, 0.01
 
 
 def bayes_error(
@@ -94,7 +94,7 @@ def _of_model(model: Model, question: Question) -> xr.Dataset:
 
 def _of_stack(model: Model, question: Question) -> xr.Dataset:
     rows = question.rows or 400
-    work = rows * sum(row_work(member, fitted=False) for member in model.members.values())
+    work = rows * sum(row_work(member) for member in model.members.values())
     question = replace(question, draws=question.per_chain(model, work), rows=rows)
     members = [posterior_rates(member, question, fitted=False) for member in model.members.values()]
     result = xr.concat([_labelled(rates, question.rule, _NAMES[:1]) for rates in members], "member")
@@ -160,5 +160,5 @@ def _contradicted(result: xr.Dataset, predictions: Predictions) -> bool:
     # A sample without errors has a standard error of 0, so the model's own binomial one is the floor.
     sampling = np.fmax(float(result["cv_error_se"]) ** 2, expected * (1 - expected) / len(predictions.labels))
     return bool(
-        abs(gap) > max(_LEAST_GAP, _STANDARD_ERRORS * np.sqrt(sampling + float(result["rule_error"].var())))
+        abs(gap) > max(LEAST_GAP, STANDARD_ERRORS * np.sqrt(sampling + float(result["rule_error"].var())))
     )

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...arrays import Floats, Ints
+from ...arrays import Bools, Floats, Ints
 from ...families.class_prior import ClassPrior
 from ...families.traces import draw_runs
 from ...kernels.threads import parallel_map
@@ -21,11 +21,13 @@ from .support import find_support
 
 # The default effort: draws in all, rows for each, and the operations beyond which both are cut.
 _DRAWS, _LEAST_DRAWS = 400, 20
-_ROWS, _LEAST_ROWS = 1_000, 200
-_WORK = 400_000_000
+_ROWS, _LEAST_ROWS = 600, 200
+_WORK = 800_000_000
 # Rows for densities that are known, which need only one draw.
 _KNOWN_ROWS = 500_000
-_BATCH_FLOATS = 2_000_000
+_BATCH_FLOATS = 500_000
+# Operations for each unit of a fit's `width`.
+_PREDICTIVE_WORK = 2
 _WIDEST_CLOSED_FORM = 200
 
 
@@ -56,10 +58,9 @@ class Question:
         return min(self.draws or int(np.ceil(affordable)), sampling.draws)
 
 
-def row_work(model: Model, fitted: bool) -> int:
-    """Roughly the operations that one row costs."""
-    per_draw = 2 * model.fit.draw_size + 20 * (len(model.classes) + len(model.schema.columns))
-    return per_draw + (4 * model.fit.width if fitted else 0)
+def row_work(model: Model) -> int:
+    """Roughly the operations that one row costs under one draw."""
+    return model.fit.draw_size // 3 + 40 * (len(model.classes) + len(model.schema.columns))
 
 
 def posterior_rates(model: Model, question: Question, fitted: bool = True) -> Rates:
@@ -82,7 +83,7 @@ def _on_line(model: Model, question: Question) -> Rates:
     def rates(index: Ints) -> Floats:
         return line.rates(model.fit.draws(index), shares[index], model.fit.sampling.rng(11, index[0]))
 
-    per_chain = question.per_chain(model, line.rows * row_work(model, fitted=False))
+    per_chain = question.per_chain(model, line.rows * row_work(model))
     runs, chains = _runs(model, question, per_chain, 20 * line.rows * len(model.classes))
     regions = line.regions
     by_class = np.concatenate(_map(model, rates, runs))
@@ -92,34 +93,47 @@ def _on_line(model: Model, question: Question) -> Rates:
 
 def _by_simulation(model: Model, question: Question, fitted: bool) -> Rates:
     n_classes, n_features, rule = len(model.classes), len(model.schema.columns), question.rule
-    work, shares = row_work(model, fitted), model.class_prior_draws(question.prior)
-    usual = _KNOWN_ROWS if _is_certain(model, question) else _ROWS
-    rows = question.rows or int(np.clip(_WORK / _LEAST_DRAWS / work, _LEAST_ROWS, usual))
-    if _is_certain(model, question) and question.rows is None:
-        rows = min(_KNOWN_ROWS, _LEAST_DRAWS * rows)
-    width = 4 * (n_classes + n_features)
-    batches = -(-rows * width // _BATCH_FLOATS)
-    per_class = max(2, -(-rows // (batches * n_classes)))
+    shares, work = model.class_prior_draws(question.prior), row_work(model)
+    fitted_work = work + _PREDICTIVE_WORK * model.fit.width
+    rows, fitted_rows = (_rows(model, question, cost) for cost in (work, fitted_work))
+    batch = max(2 * n_classes, _BATCH_FLOATS // (n_classes + n_features))
     may_be_closed = n_classes == 2 and n_features <= _WIDEST_CLOSED_FORM and question.prior.weights.all()
 
     def decide(points: Floats) -> Ints:
         return rule.decide(model.log_density(points) + question.prior.log_mean)
 
-    def rates(index: Ints) -> tuple[Floats, Floats, Floats]:
+    def rates(index: Ints) -> tuple[Floats, Floats, Bools]:
         draws, rng = model.fit.draws(index), model.fit.sampling.rng(11, index[0])
-        exact = closed_form(draws, shares[index], rule) if may_be_closed else None
-        parts = [
-            simulated_rates(draws, shares[index], rule, decide if fitted else None, per_class, exact, rng)
-            for _ in range(batches)
-        ]
-        by_class, variances = (np.mean(part, axis=0) for part in zip(*parts, strict=True))
-        return by_class, variances / batches, np.array([exact is not None])
 
-    floats = 2 * per_class * n_classes * width + (2 * n_features**2 if may_be_closed else 0)
-    runs, chains = _runs(model, question, question.per_chain(model, rows * work), floats)
+        def simulate(count: int, other: Any = None) -> tuple[Floats, Floats]:
+            batches = -(-count // batch)
+            parts = [
+                simulated_rates(draws, shares[index], rule, count // batches, rng, other)
+                for _ in range(batches)
+            ]
+            mean, variance = (np.mean(part, axis=0) for part in zip(*parts, strict=True))
+            return mean, variance / batches
+
+        exact = closed_form(draws, shares[index], rule) if may_be_closed else None
+        bayes, variance = simulate(rows) if exact is None else (exact, np.zeros((*exact.shape[:2], 3)))
+        excess, more = simulate(fitted_rows, decide) if fitted else (0.0, 0.0)
+        own = np.clip(bayes + excess, rule.outcomes.min(axis=2), rule.outcomes.max(axis=2))
+        both = np.stack([bayes, own], axis=1), np.stack([variance, variance + more], axis=1)
+        return *both, np.array([exact is not None])
+
+    per_chain = question.per_chain(model, rows * work + fitted * fitted_rows * fitted_work)
+    floats = 8 * min(rows, batch) * (n_classes + n_features) + may_be_closed * 2 * n_features**2
+    runs, chains = _runs(model, question, per_chain, floats)
     by_class, variances, closed = map(np.concatenate, zip(*_map(model, rates, runs), strict=True))
     method = "closed form" if closed.all() else "Monte Carlo"
     return Rates(method, shares[np.concatenate(runs)], by_class, variances, chains)
+
+
+def _rows(model: Model, question: Question, work: int) -> int:
+    """How many rows to simulate for each draw, at so much work a row."""
+    if _is_certain(model, question):
+        return question.rows or int(np.clip(_WORK // work, _ROWS, _KNOWN_ROWS))
+    return question.rows or int(np.clip(_WORK // (2 * _DRAWS * work), _LEAST_ROWS, _ROWS))
 
 
 def _is_certain(model: Model, question: Question) -> bool:

@@ -45,7 +45,7 @@ class Panels(NamedTuple):
 
 
 def integrate(density: Density, action: Action, edges: list[Floats]) -> Panels:
-    """Halve each draw's panels until their masses are exact and each has one action.
+    """Cut each draw's panels at their nodes until their masses are exact and each has one action.
 
     Raises `Unresolved` unless every density adds up to 1.
     """
@@ -69,9 +69,9 @@ def integrate(density: Density, action: Action, edges: list[Floats]) -> Panels:
         done = ~again
         finished.append((draw[done], low[done], high[done], mass[done], actions[done, len(NODES) // 2]))
         at_poles.append(mass[done] * (grain[done, None] > 1e-3))
-        middle = low + width / 2
-        draw = np.repeat(draw[again], 2)
-        low, high = (np.column_stack(pair)[again].ravel() for pair in ((low, middle), (middle, high)))
+        cuts = nodes_of(low[again], high[again])
+        piece = np.diff(cuts) > 0
+        draw, low, high = np.repeat(draw[again], piece.sum(axis=1)), cuts[:, :-1][piece], cuts[:, 1:][piece]
     panels = Panels(*map(np.concatenate, zip(*finished, strict=True)))
     return panels._replace(mass=_completed(panels, np.concatenate(at_poles), len(edges)))
 

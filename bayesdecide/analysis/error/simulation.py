@@ -14,38 +14,34 @@ def simulated_rates(
     draws: Draws,
     shares: Floats,
     rule: Rule,
-    fitted: Callable[[Floats], Ints] | None,
-    per_class: int,
-    exact: Floats | None,
+    rows: int,
     rng: np.random.Generator,
+    fitted: Callable[[Floats], Ints] | None = None,
 ) -> tuple[Floats, Floats]:
-    """Outcomes over (draw, rule, outcome, label), and their variances with the total as one more label.
+    """The Bayes rule's outcomes over (draw, outcome, label), and their variances with the total as a last label.
 
     E[outcome(k, a(x)) | k] = E[w_k(x) outcome(k, a(x))] / E[w_k(x)], with w_k = p(x | k) / Σ_j p(x | j) and
     x from every class alike. So a row counts for each class by its density, and its label adds no noise.
-    The rules are the Bayes rule and, if given, `fitted`. Where the first is known to be `exact`, only the
-    difference between the two is left to chance.
+    Given `fitted`, the result is that rule's excess over the Bayes rule. Fewer rows suffice for that, since
+    the two mostly agree.
     """
     count, n_classes = shares.shape
-    rows = draws.simulate(np.repeat(np.arange(n_classes), per_class), rng)
-    log_density = draws.log_density(rows)
+    per_class = max(2, -(-rows // n_classes))
+    points = draws.simulate(np.repeat(np.arange(n_classes), per_class), rng)
+    log_density = draws.log_density(points)
     weights = decision.probabilities(log_density.reshape(-1, n_classes)).reshape(log_density.shape)
-    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+    weights /= np.maximum(np.einsum("snk->sk", weights), 1e-300)[:, None]
     with np.errstate(divide="ignore"):
         bayes = rule.decide(log_density + np.log(shares)[:, None])
-    actions = [bayes] if fitted is None else [bayes, fitted(np.concatenate(rows)).reshape(bayes.shape)]
+    other = None if fitted is None else fitted(np.concatenate(points)).reshape(bayes.shape)
 
-    rates = np.zeros((count, len(actions), len(rule.outcomes), n_classes))
-    variances = np.zeros((*rates.shape[:-1], n_classes + 1))
+    rates, variances = (np.zeros((count, len(rule.outcomes), n_classes + extra)) for extra in (0, 1))
     for o, table in enumerate(rule.outcomes[: 1 if rule.is_plain else None]):
-        for r, action in enumerate(actions):
-            values = table.T[action] if exact is None else table.T[action] - table.T[bayes]
-            rates[:, r, o] = np.einsum("snk,snk->sk", weights, values)
-            residuals = weights * (values - rates[:, r, o, None])
-            variances[:, r, o, :-1] = _variance(residuals, per_class)
-            variances[:, r, o, -1:] = _variance(residuals @ shares[..., None], per_class)
-    if exact is not None:
-        rates = np.clip(rates + exact[:, None], rule.outcomes.min(axis=2), rule.outcomes.max(axis=2))
+        values = table.T[bayes] if other is None else table.T[other] - table.T[bayes]
+        rates[:, o] = np.einsum("snk,snk->sk", weights, values)
+        residuals = weights * (values - rates[:, o, None])
+        variances[:, o, :-1] = _variance(residuals, per_class)
+        variances[:, o, -1:] = _variance(residuals @ shares[..., None], per_class)
     return rates, variances
 
 

@@ -1,0 +1,1 @@
+"""The checks that `diagnose` runs. Each takes the evidence and gives a record."""

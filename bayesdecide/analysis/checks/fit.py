@@ -1,0 +1,147 @@
+"""Whether the rows look like what the model would produce."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ...arrays import Floats, Ints
+from ...inputs.names import listing, plain
+from ...inputs.sample import Sample
+from ...kernels.threads import map_chunks
+from ...model import Model
+from .record import Evidence, Finding, Skipped
+
+# The chance that a check fires on a true model.
+_FALSE_ALARM = 0.01
+_DRAWS = 9
+# Enough to show a misfit that matters. With more rows, every model of real data would be rejected.
+_CLASS_ROWS, _CELLS = 300, 200_000
+_LEAST_ROWS, _REPLICATES = 10, 4
+_TAIL = 0.05
+_MOST_LISTED = 100
+
+
+def predictive_fit(evidence: Evidence) -> Finding:
+    """For each class, a test of its rows against replicates, corrected for the number of tests."""
+    model, rng = evidence.model, evidence.model.fit.sampling.rng(16)
+    # A stack claims no densities, and parameter draws are a fair yardstick only for the rows behind them.
+    by_draws = not model.members and (evidence.training is not None or not model.counts.any())
+    sample = (evidence.training or evidence.sample) if by_draws else evidence.sample
+    chosen = _independent_rows(sample, rng)
+    if not chosen:
+        raise Skipped(f"No class has the {_LEAST_ROWS} independent rows that it needs.")
+    results = (_against_draws if by_draws else _against_typicality)(model, sample, chosen, rng)
+    p_values = {plain(model.classes[k]): min(1.0, p * len(results)) for k, (p, _) in results.items()}
+    misfits = [label for label, p in p_values.items() if p < _FALSE_ALARM]
+    numbers = {"p_value": min(p_values.values()), "p_values": p_values, "misfits": misfits}
+    if not misfits:
+        return Finding(
+            "pass", numbers, "Each class's rows look like the model's replicates, so keep the family."
+        )
+    advice = (
+        "check how they were measured"
+        if model.members
+        else "try StudentT, Mixture, a log scale or the default stack"
+    )
+    message = f"The rows of class {listing(misfits)} differ from the model's, most of all in {min(results.values())[1]}: {advice}."
+    return Finding("warn", numbers, message)
+
+
+def atypical_rows(evidence: Evidence) -> Finding:
+    """Rows so far out in their own class that a table of this size should hold none."""
+    model, sample = evidence.model, evidence.training or evidence.sample
+    # A stack ranks its typicality among these very rows, so its members are asked instead.
+    weights = [member.weight for member in model.fit.members] or [1.0]
+    each = [_own_typicality(part, sample) for part in list(model.members.values()) or [model]]
+    typicality = np.average(each, axis=0, weights=weights)
+    found = np.flatnonzero(typicality < _FALSE_ALARM / len(sample))
+    rows = found[np.argsort(typicality[found])].tolist()
+    numbers = {"count": len(rows), "rows": rows[:_MOST_LISTED], "least_typicality": float(typicality.min())}
+    if not rows:
+        return Finding(
+            "pass", numbers, "No row is further from its class than chance allows, so keep them all."
+        )
+    message = (
+        f"{len(rows):,} row(s) lie far from their class (positions {listing(rows)}, counting from 0): check "
+        "their values, and allow for heavy tails if they are right."
+    )
+    return Finding("warn", numbers, message)
+
+
+def _independent_rows(sample: Sample, rng: np.random.Generator) -> dict[int, Ints]:
+    """A bounded choice of each class's rows, at most one from a group."""
+    most = int(np.clip(_CELLS // (len(sample.classes) * len(sample.columns)), 3 * _LEAST_ROWS, _CLASS_ROWS))
+    chosen = {}
+    for k in range(len(sample.classes)):
+        at = rng.permutation(np.flatnonzero(sample.labels == k))
+        if sample.groups is not None:
+            at = rng.permutation(at[np.unique(sample.groups[at], return_index=True)[1]])
+        if len(at) >= _LEAST_ROWS:
+            chosen[k] = at[:most]
+    return chosen
+
+
+def _against_draws(
+    model: Model, sample: Sample, chosen: dict[int, Ints], rng: np.random.Generator
+) -> dict[int, tuple[float, str]]:
+    """A p-value for each class, and where it is worst: in a column, or in the log density.
+
+    If the model is true, a posterior draw θ could as well be the θ behind the rows, so they are a plain sample
+    of p(x | k, θ) and an ordinary test applies. Twice the median of its p-values over draws is a p-value.
+    """
+    p_values: dict[int, list[Floats]] = {k: [] for k in chosen}
+    for index in np.linspace(0, model.fit.sampling.total - 1, _DRAWS).astype(int):
+        draw = model.fit.draws(np.array([index]))
+        for k, at in chosen.items():
+            rows = sample.rows[at]
+            replicates = draw.simulate(np.full(_REPLICATES * len(at), k), rng)[0]
+            # Replicates take the rows' holes, so that their log densities are of the same cells.
+            replicates[np.tile(np.isnan(rows), (_REPLICATES, 1))] = np.nan
+            both = np.concatenate([rows, replicates])
+            p_values[k].append(
+                _homogeneity(np.column_stack([both, draw.log_density(both)[0, :, k]]), len(at), rng)
+            )
+    names = [f"column {column.name!r}" for column in sample.columns] + ["how far they lie from the centre"]
+    medians = {k: 2 * np.median(values, axis=0) for k, values in p_values.items()}
+    return {k: (float(p.min() * len(p)), names[p.argmin()]) for k, p in medians.items()}
+
+
+def _homogeneity(values: Floats, n: int, rng: np.random.Generator) -> Floats:
+    """For each column, the p-value of Pearson's χ² that the first n values fill its quantile bins evenly."""
+    bins, shuffled = int(np.clip(n**0.4, 2, 10)), rng.permutation(len(values))
+    order = shuffled[np.argsort(values[shuffled], axis=0, kind="stable")]  # Ties in random order, NaN last.
+    total = (~np.isnan(values)).sum(axis=0)
+    edges = np.arange(bins + 1)[:, None] * total // bins
+    observed = np.diff(
+        np.take_along_axis(np.pad((order < n).cumsum(axis=0), ((1, 0), (0, 0))), edges, 0), axis=0
+    )
+    share = 1 / (1 + _REPLICATES)
+    expected = np.maximum(np.diff(edges, axis=0) * share, 1e-9)
+    return special.chdtrc(bins - 1, ((observed - expected) ** 2 / expected).sum(axis=0) / (1 - share))
+
+
+def _against_typicality(
+    model: Model, sample: Sample, chosen: dict[int, Ints], _: Any
+) -> dict[int, tuple[float, str]]:
+    """A binomial test that only 5% of a class's rows have a typicality under 0.05, with as much again allowed."""
+    outside = {k: int((_own_typicality(model, sample.take(at)) < _TAIL).sum()) for k, at in chosen.items()}
+    return {
+        k: (float(special.bdtrc(count - 1, len(chosen[k]), 2 * _TAIL)), "how many lie far out")
+        for k, count in outside.items()
+    }
+
+
+def _own_typicality(model: Model, sample: Sample) -> Floats:
+    def own(at: slice) -> Floats:
+        rows = sample.rows[at]
+        return model.fit.typicality(rows, model.fit.log_density(rows))[
+            np.arange(len(rows)), sample.labels[at]
+        ]
+
+    values = np.concatenate(map_chunks(own, len(sample), model.fit.width))
+    if np.isnan(values).any():
+        raise Skipped(
+            "A density gives no random rows, so its typicality is unknown: give a SciPy distribution."
+        )
+    return values

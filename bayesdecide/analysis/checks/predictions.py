@@ -1,0 +1,109 @@
+"""Whether the model's claims hold for rows that it has not seen."""
+
+from contextlib import suppress
+
+import numpy as np
+from scipy import special
+
+from ...arrays import Floats, Ints
+from ...inputs.names import listing
+from ..error import LEAST_GAP, STANDARD_ERRORS, bayes_error
+from .record import Evidence, Finding
+
+# The share of flagged rows that may be rightly labelled, and the most probable that a suspect's label may be.
+_FALSE_DISCOVERY, _SUSPECT = 0.01, 0.05
+_MOST_LISTED = 100
+_CONFIDENCE_BINS = (0.6, 0.75, 0.9, 0.99)
+_FALSE_ALARM = 0.005
+_CALIBRATION_WARN, _CALIBRATION_FAIL = 0.02, 0.1
+_ERROR_DRAWS = 100
+
+
+def mislabelled_rows(evidence: Evidence) -> Finding:
+    """Rows whose label is improbable out of fold, in greater numbers than the probabilities allow.
+
+    If they are calibrated, Σ_ik P_ik [P_ik ≤ t] labels are expected to have a probability of t or less.
+    """
+    predictions = evidence.predictions_for(evidence.training or evidence.given)
+    probability = evidence.as_counted(predictions)
+    own = probability[np.arange(len(probability)), predictions.labels]
+    # The only row of a class cannot be predicted from the others.
+    own[np.bincount(predictions.labels)[predictions.labels] < 3] = 1.0
+    order, small = np.argsort(own), np.sort(probability[probability <= _SUSPECT])
+    expected = np.append(0, small.cumsum())[np.searchsorted(small, own[order], side="right")]
+    surprising = (expected <= _FALSE_DISCOVERY * np.arange(1, len(own) + 1)) & (own[order] <= _SUSPECT)
+    rows = predictions.positions[order[: np.flatnonzero(surprising).max(initial=-1) + 1]].tolist()
+    numbers = {"count": len(rows), "rows": rows[:_MOST_LISTED], "least_probability": float(own.min())}
+    if not rows:
+        return Finding("pass", numbers, "No label is more surprising than chance allows, so keep them all.")
+    message = (
+        f"{len(rows):,} row(s) clearly resemble another class (positions {listing(rows)}, counting from 0): "
+        "check their labels and, if those are right, distrust the most extreme probabilities."
+    )
+    return Finding("warn", numbers, message)
+
+
+def calibration(evidence: Evidence) -> Finding:
+    """Whether what is given probability p happens that often: in bins of the largest P, and for each class."""
+    predictions = evidence.predictions
+    probability = evidence.as_counted(predictions)
+    confidence, best = probability.max(axis=1), probability.argmax(axis=1)
+    right, bins = best == predictions.labels, np.searchsorted(_CONFIDENCE_BINS, confidence)
+    sets = [bins == b for b in np.unique(bins)] + [best == k for k in np.unique(best)] + [bins >= 0]
+    score = max(_z(right[at], confidence[at], predictions.units[at]) for at in sets)
+    p_value = min(1.0, float(2 * len(sets) * special.ndtr(-score)))
+    gap = max(float(np.abs(np.bincount(by, right - confidence)).sum() / len(right)) for by in (bins, best))
+    numbers = {"calibration_error": gap, "p_value": p_value}
+    found = f"The largest probability is off by {gap:.2g} on average"
+    if p_value < _FALSE_ALARM and gap > _CALIBRATION_WARN:
+        advice = (
+            "gather more rows"
+            if evidence.model.members
+            else "try a more flexible family or the default stack"
+        )
+        message = f"{found}, so reject costs will not keep their promise: {advice}."
+        return Finding("fail" if gap > _CALIBRATION_FAIL else "warn", numbers, message)
+    return Finding(
+        "pass", numbers, f"{found}, which is small or within chance, so the probabilities can be used."
+    )
+
+
+def expected_error(evidence: Evidence) -> Finding:
+    """The error that the model expects of its own rule, against the error measured out of sample."""
+    expected, measured, se, contradicted = _expected_and_measured(evidence)
+    numbers = {"expected": expected, "measured": measured, "measured_se": se}
+    found = f"The model expects an error of {expected:.3f} and {measured:.3f} is measured"
+    if contradicted:
+        message = f"{found}: quote the measured error, and no Bayes error from this model."
+        return Finding("fail" if measured > expected else "warn", numbers, message)
+    return Finding("pass", numbers, f"{found}, which agree, so quote them together.")
+
+
+def _expected_and_measured(evidence: Evidence) -> tuple[float, float, float, bool]:
+    predictions, model = evidence.predictions, evidence.model
+    if not model.members:
+        with suppress(NotImplementedError):  # No random rows, so the way of a stack below.
+            draws = None if model.fit.draw_size > 10_000 else -(-_ERROR_DRAWS // model.fit.sampling.chains)
+            result = bayes_error(evidence.clf, evidence.X, evidence.y, draws=draws)
+            names = ("rule_error", "cv_error", "cv_error_se")
+            expected, measured, se = (float(result[name].mean()) for name in names)
+            return expected, measured, se, bool(result["contradicted"])
+    # A stack claims only its probabilities, by which it expects to err 1 − max P of the time.
+    probability = evidence.as_counted(predictions)
+    doubt, wrong = 1 - probability.max(axis=1), probability.argmax(axis=1) != predictions.labels
+    residuals = np.bincount(predictions.units, wrong - wrong.mean())
+    differ = (
+        abs(wrong.mean() - doubt.mean()) > LEAST_GAP and _z(wrong, doubt, predictions.units) > STANDARD_ERRORS
+    )
+    return (
+        float(doubt.mean()),
+        float(wrong.mean()),
+        float(np.linalg.norm(residuals) / len(wrong)),
+        bool(differ),
+    )
+
+
+def _z(events: Floats, chances: Floats, units: Ints) -> float:
+    """|Σ (event − chance)| in standard errors: the binomial one, or that seen between units if it is larger."""
+    residuals = np.bincount(units, events - chances)
+    return float(abs(residuals.sum()) / np.sqrt(max(chances @ (1 - chances), residuals @ residuals, 1e-12)))

@@ -1,0 +1,76 @@
+"""Every check of a fitted classifier, in one call."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+from ..classifier import BayesClassifier
+from ..model import Model
+from . import held_out
+from .checks import fit, predictions, prior, sampling
+from .checks.record import Check, Evidence, Finding, Skipped
+
+_CHECKS: dict[str, Callable[[Evidence], Finding]] = {
+    "Monte Carlo error": sampling.monte_carlo_error,
+    "predictive fit": fit.predictive_fit,
+    "prior sensitivity": prior.prior_sensitivity,
+    "mislabelled rows": predictions.mislabelled_rows,
+    "atypical rows": fit.atypical_rows,
+    "calibration": predictions.calibration,
+    "expected error": predictions.expected_error,
+}
+# A stack's members sample their long chains only when asked, so only the heaviest few are.
+_MOST_TRACES = 3
+
+
+class Diagnosis(list[Check]):
+    """A list of checks that prints a line for each."""
+
+    def named(self, name: str, member: str | None = None) -> Check:
+        """The check of this name. For a stack's convergence, that of `member`, or else of the heaviest."""
+        for check in self:
+            if check.name == name and member in (None, check.member):
+                return check
+        raise KeyError(f"There is no such check. There are {[check.title for check in self]}.")
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame(map(vars, self))
+
+    def __repr__(self) -> str:
+        return "\n".join(map(str, self))
+
+
+def diagnose(clf: BayesClassifier, X: Any = None, y: Any = None) -> Diagnosis:
+    """A list of `Check`s, each with a name, a verdict, numbers and a sentence that says what to do.
+
+    `X, y` are a test set, on which calibration and error are then measured, or else the training rows of a
+    classifier that does not hold them. Rows are named by their positions, never by their values.
+    """
+    model = held_out.model_of(clf)
+    evidence = Evidence(clf, X, y, held_out.labelled_rows(model, X, y))
+    return Diagnosis(
+        [*_convergence(model), *(_run(name, check, evidence) for name, check in _CHECKS.items())]
+    )
+
+
+def _convergence(model: Model) -> list[Check]:
+    if not model.members:
+        return [_run("convergence", sampling.convergence, model)]
+    light = [name for name, member in model.members.items() if not held_out.is_exact(member)][_MOST_TRACES:]
+    note = "Only the heaviest members' chains are run here: diagnose this one from `members_`."
+    return [
+        Check("convergence", "skipped", {}, note, name)
+        if name in light
+        else _run("convergence", sampling.convergence, member, name)
+        for name, member in model.members.items()
+    ]
+
+
+def _run[Subject](
+    name: str, check: Callable[[Subject], Finding], subject: Subject, member: str | None = None
+) -> Check:
+    try:
+        return Check(name, *check(subject), member)
+    except (Skipped, NotImplementedError) as reason:
+        return Check(name, "skipped", {}, str(reason), member)
