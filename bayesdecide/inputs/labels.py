@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -134,9 +135,7 @@ def _in_class_order(
     counts = np.bincount(np.array(positions, dtype=int), minlength=len(classes))
     for wrong, fault in ((counts == 0, "has no entry"), (counts > 1, "has more than one entry")):
         if wrong.any():
-            raise ValueError(
-                f"{what} {fault} for the class {listing(classes[k] for k in np.flatnonzero(wrong))}."
-            )
+            raise ValueError(f"{what} {fault} for the class {listing(compress(classes, wrong))}.")
     return [items[i][1] for i in np.argsort(positions)]
 
 

@@ -150,7 +150,7 @@ def _declared(categorical: Any, names: list[str]) -> set[int]:
         return set()
     items = [categorical] if isinstance(categorical, str | Integral) else list(categorical)
     if len(items) == len(names) and all(isinstance(item, bool | np.bool_) for item in items):
-        return set(np.flatnonzero(items).tolist())
+        return {j for j, item in enumerate(items) if item}
     positions = locate(map(str, items), names, key=folded)
     for i, item in enumerate(items):
         if positions[i] < 0 and type(item) is not bool and item in range(-len(names), len(names)):

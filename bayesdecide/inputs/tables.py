@@ -92,7 +92,7 @@ def _as_array(X: Any) -> np.ndarray:
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
         raise TypeError("Sparse data was passed for X, but dense data is required. Use X.toarray().")
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float if X.dtype.kind in "fiu" else object).filled(np.nan)
+        X = np.ma.filled(X.astype(float if X.dtype.kind in "fiu" else object), np.nan)
     try:
         cells = np.asarray(X)
     except ValueError as error:

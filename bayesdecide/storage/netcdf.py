@@ -28,7 +28,7 @@ def write(path: str | PathLike[str], state: Any, tree: "xr.DataTree", types: Map
     import xarray as xr
 
     records, arrays = pack(state, types)
-    parts = {"records": records, "arrays": arrays}
+    parts: dict[str, Any] = {"records": records, "arrays": arrays}
     groups = {node.path: _portable(node.to_dataset(inherit=False)) for node in tree.subtree}
     groups["/"].attrs["format_version"] = FORMAT_VERSION
     groups[_STATE] = xr.Dataset(
@@ -116,7 +116,8 @@ def _portable(group: "xr.Dataset") -> "xr.Dataset":
             values = np.asarray(coordinate.values.tolist())
             values = values if values.dtype.kind in "biufU" else values.astype(str)
             group = group.assign_coords({name: (coordinate.dims, values, coordinate.attrs)})
-    for holder in (group, *group.variables.values()):
+    holders: list[Any] = [group, *group.variables.values()]
+    for holder in holders:
         holder.attrs = {
             name: value if np.ndim(value) < 2 and np.asarray(value).dtype.kind in "iufU" else str(value)
             for name, value in holder.attrs.items()
