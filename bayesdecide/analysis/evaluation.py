@@ -135,7 +135,7 @@ def _comparable(models: list[Model], samples: list[Sample | None]) -> list[Sampl
 def _predict(models: list[Model], samples: list[Sample], cv: Any, is_test_set: bool) -> list[Predictions]:
     if is_test_set:
         return list(map(held_out.on_test_set, models, samples))
-    folds = held_out.split(samples[0], held_out.FOLDS if cv is None else cv, models[0].fit.sampling.seed)
+    folds = held_out.split(samples[0], held_out.FOLDS if cv is None else cv)
     return [held_out.cross_validate(*pair, *folds) for pair in zip(models, samples, strict=True)]
 
 

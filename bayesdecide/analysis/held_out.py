@@ -1,26 +1,19 @@
 """What a model says about labelled rows that it has not seen: a test set, or folds of its training rows."""
 
-import warnings
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from sklearn.model_selection import (
-    GroupKFold,
-    KFold,
-    LeaveOneGroupOut,
-    LeaveOneOut,
-    StratifiedGroupKFold,
-    StratifiedKFold,
-    check_cv,
-)
+from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, check_cv
 
 from .. import decision
 from ..arrays import Floats, Ints
 from ..classifier import BayesClassifier
 from ..families.class_prior import ClassPrior
+from ..families.folds import folds
 from ..inputs.labels import encode_groups, label_codes
 from ..inputs.sample import Sample
 from ..kernels.threads import parallel_map
@@ -64,6 +57,18 @@ def model_of(clf: Any) -> Model:
 def is_exact(model: Model) -> bool:
     """Whether the predictive is in closed form, with no chain behind it."""
     return len(model.fit.log_density_batches(np.empty((0, len(model.schema.columns))))) == 1
+
+
+def is_known(model: Model) -> bool:
+    """Whether the densities were given, so that every draw of them is the same."""
+    return not model.counts.any() and is_exact(model)
+
+
+def map_jobs[Job, Result](
+    model: Model, function: Callable[[Job], Result], jobs: Iterable[Job]
+) -> list[Result]:
+    """On several threads, unless the jobs go through PyMC, which does not compile safely on them."""
+    return list(map(function, jobs)) if model.family.uses_pymc else parallel_map(function, jobs)
 
 
 def labelled_rows(model: Model, X: Any, y: Any, groups: Any = None) -> Sample | None:
@@ -113,7 +118,7 @@ def out_of_sample(model: Model, sample: Sample | None) -> Predictions | None:
     if known is None or not (_same_rows(known[0], sample) and _same(known[0].groups, sample.groups)):
         known = (
             sample,
-            cross_validate(model, sample, *split(sample, FOLDS, model.fit.sampling.seed), quick=True),
+            cross_validate(model, sample, *split(sample, FOLDS), quick=True),
         )
         _CROSS_VALIDATED[model] = known
     return known[1]
@@ -143,7 +148,7 @@ def cross_validate(
     """Refit without each fold, and predict it. A held-out group is a new one to its model."""
     # Every sampler gives the same posterior, so the folds take the fastest.
     sampling = replace(model.fit.sampling, sampler="auto")
-    if quick and model.fit.sampling.sampler != "nuts":
+    if quick and not model.family.uses_pymc:
         sampling = replace(sampling, draws=min(sampling.draws, _QUICK_DRAWS))
 
     def predict(fold: tuple[Ints, Ints]) -> tuple[Floats, Floats]:
@@ -153,8 +158,7 @@ def cross_validate(
         )
         return part.log_density(sample.rows[test]), np.tile(part.own_prior.log_mean, (len(test), 1))
 
-    # PyMC keeps global state, so it cannot run in threads.
-    results = (map if model.fit.sampling.sampler == "nuts" else parallel_map)(predict, splits)
+    results = map_jobs(model, predict, splits)
     positions = np.concatenate([test for _, test in splits])
     order = np.argsort(positions, kind="stable")
     density, log_prior = (np.concatenate(parts)[order] for parts in zip(*results, strict=True))
@@ -163,45 +167,29 @@ def cross_validate(
     return Predictions(method, False, positions, sample.labels[positions], units, density, log_prior)
 
 
-def split(sample: Sample, cv: Any, seed: int) -> tuple[Splits, str]:
+def split(sample: Sample, cv: Any) -> tuple[Splits, str]:
     """The (train, test) positions that `cv` asks for, and the method in words."""
-    splitter, method = _splitter(sample, cv, seed % 2**32)
-    with warnings.catch_warnings():
-        # Every family fits a fold that lacks a class, and groups that are ignored are refused below.
-        warnings.filterwarnings("ignore", "The least populated class|The groups parameter is ignored")
-        folds = splitter.split(sample.rows, sample.labels, sample.groups)
-        every = np.arange(len(sample))
-        splits = [(every[train], every[test]) for train, test in folds if len(test)]
-    if sample.groups is None:
-        return splits, method
-    if any(np.isin(sample.groups[test], sample.groups[train]).any() for train, test in splits):
+    by_group = "" if sample.groups is None else " by group"
+    if isinstance(cv, Integral):
+        splits = folds(sample, cv)
+        return splits, f"{len(splits)}-fold cross-validation{by_group}"
+    method = f"cross-validation{by_group}"
+    if isinstance(cv, str):
+        if cv not in ("loo", "group"):
+            raise ValueError(f"cv must be a number of folds, 'loo', 'group' or a splitter, but is {cv!r}.")
+        if cv == "group" and not by_group:
+            raise ValueError("cv='group' leaves out one group at a time. Give groups= here or to fit.")
+        cv, method = LeaveOneGroupOut() if by_group else LeaveOneOut(), f"leave-one-out {method}"
+    every = np.arange(len(sample))
+    given = check_cv(cv).split(sample.rows, sample.labels, sample.groups)
+    splits = [(every[train], every[test]) for train, test in given if len(test)]
+    groups = sample.groups
+    if groups is not None and any(np.isin(groups[test], groups[train]).any() for train, test in splits):
         raise ValueError(
             "cv puts rows of one group on both sides of a split, which rewards memorising it. Give a number "
             "of folds, or a splitter that respects groups, such as StratifiedGroupKFold."
         )
-    return splits, f"{method} by group"
-
-
-def _splitter(sample: Sample, cv: Any, seed: int) -> tuple[Any, str]:
-    grouped = sample.groups is not None
-    if isinstance(cv, str):
-        if cv not in ("loo", "group"):
-            raise ValueError(f"cv must be a number of folds, 'loo', 'group' or a splitter, but is {cv!r}.")
-        if cv == "group" and not grouped:
-            raise ValueError("cv='group' leaves out one group at a time. Give groups= here or to fit.")
-        return LeaveOneGroupOut() if grouped else LeaveOneOut(), "leave-one-out cross-validation"
-    if not isinstance(cv, Integral):
-        return check_cv(cv), "cross-validation"
-    units = len(sample) if sample.groups is None else len(np.unique(sample.groups))
-    folds = min(int(cv), units)
-    if folds < 2:
-        raise ValueError(
-            f"Cross-validation needs at least 2 folds, but cv is {cv} and the rows form {units} "
-            "independent group(s). Give more of either, or a test set."
-        )
-    kinds = (StratifiedGroupKFold, GroupKFold) if grouped else (StratifiedKFold, KFold)
-    kind = kinds[0] if sample.counts.max() >= folds else kinds[1]
-    return kind(folds, shuffle=True, random_state=seed), f"{folds}-fold cross-validation"
+    return splits, method
 
 
 def _units(groups: Ints | None, positions: Ints) -> Ints:

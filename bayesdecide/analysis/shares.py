@@ -121,7 +121,7 @@ def _from_bins(
 def _from_model(model: Model, rows: Floats, weights: Floats) -> list[Floats]:
     """Each θ comes from the training posterior alone, so that unlabelled rows cannot bend the classes."""
     sampling, size = model.fit.sampling, max(len(rows), 1) * len(weights)
-    certain = not model.counts.any() and held_out.is_exact(model)
+    certain = held_out.is_known(model)
     wanted = 1 if certain else max(_DENSITIES // (size * sampling.chains), _LEAST_DRAWS)
     repeats = -(-sampling.draws // wanted)
     run = max(1, _DENSITIES // (size + rows.size + model.fit.draw_size))
@@ -136,7 +136,7 @@ def _from_model(model: Model, rows: Floats, weights: Floats) -> list[Floats]:
         draws = _chain(tables(chain), np.ones(len(rows)), weights, repeats, sampling.rng(13, chain))
         return draws[: sampling.draws]
 
-    return list((map if sampling.sampler == "nuts" else parallel_map)(sample, range(sampling.chains)))
+    return held_out.map_jobs(model, sample, range(sampling.chains))
 
 
 def _chain(

@@ -1,11 +1,12 @@
 """Whether the rows look like what the model would produce."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
 from ...arrays import Floats, Ints
+from ...families.base import Draws, Fit
 from ...inputs.names import listing, plain
 from ...inputs.sample import Sample
 from ...kernels.threads import map_chunks
@@ -28,10 +29,17 @@ def predictive_fit(evidence: Evidence) -> Finding:
     # A stack claims no densities, and parameter draws are a fair yardstick only for the rows behind them.
     by_draws = not model.members and (evidence.training is not None or not model.counts.any())
     sample = (evidence.training or evidence.sample) if by_draws else evidence.sample
-    chosen = _independent_rows(sample, rng)
+    # A hierarchical model has parameters for each group, given which its rows are independent.
+    fits = [model.fit.for_group(name) for name in sample.group_names] if by_draws else []
+    fits = fits if any(fit is not model.fit for fit in fits) else []
+    chosen = _independent_rows(sample if not fits else replace(sample, groups=None), rng)
     if not chosen:
         raise Skipped(f"No class has the {_LEAST_ROWS} independent rows that it needs.")
-    results = (_against_draws if by_draws else _against_typicality)(model, sample, chosen, rng)
+    results = (
+        _against_draws(model, fits, sample, chosen, rng)
+        if by_draws
+        else _against_typicality(model, sample, chosen)
+    )
     p_values = {plain(model.classes[k]): min(1.0, p * len(results)) for k, (p, _) in results.items()}
     misfits = [label for label, p in p_values.items() if p < _FALSE_ALARM]
     numbers = {"p_value": min(p_values.values()), "p_values": p_values, "misfits": misfits}
@@ -44,7 +52,8 @@ def predictive_fit(evidence: Evidence) -> Finding:
         if model.members
         else "try StudentT, Mixture, a log scale or the default stack"
     )
-    message = f"The rows of class {listing(misfits)} differ from the model's, most of all in {min(results.values())[1]}: {advice}."
+    found = f"The rows of class {listing(misfits)} differ from the model's"
+    message = f"{found}, most of all in {min(results.values())[1]}: {advice}."
     return Finding("warn", numbers, message)
 
 
@@ -83,28 +92,35 @@ def _independent_rows(sample: Sample, rng: np.random.Generator) -> dict[int, Int
 
 
 def _against_draws(
-    model: Model, sample: Sample, chosen: dict[int, Ints], rng: np.random.Generator
+    model: Model, group_fits: list[Fit], sample: Sample, chosen: dict[int, Ints], rng: np.random.Generator
 ) -> dict[int, tuple[float, str]]:
     """A p-value for each class, and where it is worst: in a column, or in the log density.
 
-    If the model is true, a posterior draw θ could as well be the θ behind the rows, so they are a plain sample
-    of p(x | k, θ) and an ordinary test applies. Twice the median of its p-values over draws is a p-value.
+    If the model is true, a posterior draw θ could as well be the θ behind the rows. So they are a plain
+    sample of p(x | k, θ), and an ordinary test applies. Twice the median p-value over draws is a p-value.
     """
+    owners = sample.groups if group_fits and sample.groups is not None else np.zeros(len(sample), int)
     p_values: dict[int, list[Floats]] = {k: [] for k in chosen}
     for index in np.linspace(0, model.fit.sampling.total - 1, _DRAWS).astype(int):
-        draw = model.fit.draws(np.array([index]))
+        draws = [fit.draws(np.array([index])) for fit in group_fits or [model.fit]]
         for k, at in chosen.items():
-            rows = sample.rows[at]
-            replicates = draw.simulate(np.full(_REPLICATES * len(at), k), rng)[0]
-            # Replicates take the rows' holes, so that their log densities are of the same cells.
-            replicates[np.tile(np.isnan(rows), (_REPLICATES, 1))] = np.nan
-            both = np.concatenate([rows, replicates])
-            p_values[k].append(
-                _homogeneity(np.column_stack([both, draw.log_density(both)[0, :, k]]), len(at), rng)
-            )
+            parts = [
+                _replicated(draws[g], sample.rows[at[owners[at] == g]], k, rng) for g in np.unique(owners[at])
+            ]
+            p_values[k].append(_homogeneity(np.concatenate(np.concatenate(parts, axis=1)), len(at), rng))
     names = [f"column {column.name!r}" for column in sample.columns] + ["how far they lie from the centre"]
     medians = {k: 2 * np.median(values, axis=0) for k, values in p_values.items()}
     return {k: (float(p.min() * len(p)), names[p.argmin()]) for k, p in medians.items()}
+
+
+def _replicated(draw: Draws, rows: Floats, label: int, rng: np.random.Generator) -> Floats:
+    """The rows and then their replicates, with the log density as a last column: (copy, obs, column)."""
+    replicates = draw.simulate(np.full(_REPLICATES * len(rows), label), rng)[0]
+    # Replicates take the rows' holes, so that their log densities are of the same cells.
+    both = np.concatenate([rows, np.where(np.tile(np.isnan(rows), (_REPLICATES, 1)), np.nan, replicates)])
+    return np.column_stack([both, draw.log_density(both)[0, :, label]]).reshape(
+        1 + _REPLICATES, len(rows), -1
+    )
 
 
 def _homogeneity(values: Floats, n: int, rng: np.random.Generator) -> Floats:
@@ -122,9 +138,9 @@ def _homogeneity(values: Floats, n: int, rng: np.random.Generator) -> Floats:
 
 
 def _against_typicality(
-    model: Model, sample: Sample, chosen: dict[int, Ints], _: Any
+    model: Model, sample: Sample, chosen: dict[int, Ints]
 ) -> dict[int, tuple[float, str]]:
-    """A binomial test that only 5% of a class's rows have a typicality under 0.05, with as much again allowed."""
+    """A binomial test that a typicality under 0.05 is at most twice as common in a class as it should be."""
     outside = {k: int((_own_typicality(model, sample.take(at)) < _TAIL).sum()) for k, at in chosen.items()}
     return {
         k: (float(special.bdtrc(count - 1, len(chosen[k]), 2 * _TAIL)), "how many lie far out")
@@ -134,10 +150,8 @@ def _against_typicality(
 
 def _own_typicality(model: Model, sample: Sample) -> Floats:
     def own(at: slice) -> Floats:
-        rows = sample.rows[at]
-        return model.fit.typicality(rows, model.fit.log_density(rows))[
-            np.arange(len(rows)), sample.labels[at]
-        ]
+        typicality = model.fit.log_density_and_typicality(sample.rows[at])[1]
+        return typicality[np.arange(len(typicality)), sample.labels[at]]
 
     values = np.concatenate(map_chunks(own, len(sample), model.fit.width))
     if np.isnan(values).any():

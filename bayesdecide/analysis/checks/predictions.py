@@ -44,7 +44,7 @@ def mislabelled_rows(evidence: Evidence) -> Finding:
 
 
 def calibration(evidence: Evidence) -> Finding:
-    """Whether what is given probability p happens that often: in bins of the largest P, and for each class."""
+    """Whether a class with the largest probability p is right that often: in bins of p, and by class."""
     predictions = evidence.predictions
     probability = evidence.as_counted(predictions)
     confidence, best = probability.max(axis=1), probability.argmax(axis=1)
@@ -104,6 +104,6 @@ def _expected_and_measured(evidence: Evidence) -> tuple[float, float, float, boo
 
 
 def _z(events: Floats, chances: Floats, units: Ints) -> float:
-    """|Σ (event − chance)| in standard errors: the binomial one, or that seen between units if it is larger."""
+    """|Σ (event − chance)| in standard errors: the binomial one or, if larger, that between units."""
     residuals = np.bincount(units, events - chances)
     return float(abs(residuals.sum()) / np.sqrt(max(chances @ (1 - chances), residuals @ residuals, 1e-12)))

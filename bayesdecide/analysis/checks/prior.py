@@ -10,7 +10,7 @@ from .record import Evidence, Finding, Skipped
 from .sampling import entries
 
 # If the prior counted twice: a parameter's move in standard deviations, and a probability's.
-_SHIFT_WARN, _PROBABILITY_WARN = 1.0, 0.01
+_SHIFT_WARN, _PROBABILITY_WARN = 1.0, 0.0075
 _CHANGES_WARN = 0.15
 _LARGEST_TRACE = 100_000_000
 _CASES, _RUNS = 100, 20
@@ -48,8 +48,7 @@ def prior_sensitivity(evidence: Evidence) -> Finding:
         return Finding("pass", numbers, f"{found}, so the data outweigh it.")
     likelihood = trace["log_likelihood"]["x"].values[..., 0].ravel() if "log_likelihood" in trace else None
     if (draws := _probability_draws(evidence, sample, likelihood)) is not None:
-        shifts, errors = _shifts(draws, log_prior)
-        moved = numbers["probability_shift"] = float(np.sqrt(max(np.mean(shifts**2 - errors**2), 0)))
+        moved = numbers["probability_shift"] = float(_shifts(draws, log_prior)[0].mean())
         if moved <= _PROBABILITY_WARN:
             return Finding("pass", numbers, f"{found} but a probability by only {moved:.2g}, so it can stay.")
         found += f" and a probability by {moved:.2g}"

@@ -59,7 +59,7 @@ def convergence(model: Model) -> Finding:
 
 
 def monte_carlo_error(evidence: Evidence) -> Finding:
-    """The share of decisions that endless draws would change: the mean of Φ(−lead / its Monte Carlo error)."""
+    """The share of decisions that endless draws would change: the mean of Φ(−lead / its error)."""
     model = evidence.model
     if is_exact(model):
         message = "The probabilities are exact, so another seed changes no decision."

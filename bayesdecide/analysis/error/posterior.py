@@ -1,6 +1,5 @@
 """The posterior of a model's rates: one exact or simulated figure for each parameter draw."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,9 +8,8 @@ import numpy as np
 from ...arrays import Bools, Floats, Ints
 from ...families.class_prior import ClassPrior
 from ...families.traces import draw_runs
-from ...kernels.threads import parallel_map
 from ...model import Model
-from ..held_out import is_exact
+from ..held_out import is_known, map_jobs
 from ..rule import Rule
 from .gaussians import closed_form
 from .line import Line
@@ -70,7 +68,7 @@ def posterior_rates(model: Model, question: Question, fitted: bool = True) -> Ra
     try:
         return _on_line(model, question)
     except Unresolved:
-        if not model.counts.any():
+        if is_known(model):
             raise  # The user's own densities may be at fault.
         return _by_simulation(model, question, fitted)
 
@@ -86,7 +84,7 @@ def _on_line(model: Model, question: Question) -> Rates:
     per_chain = question.per_chain(model, line.rows * row_work(model))
     runs, chains = _runs(model, question, per_chain, 20 * line.rows * len(model.classes))
     regions = line.regions
-    by_class = np.concatenate(_map(model, rates, runs))
+    by_class = np.concatenate(map_jobs(model, rates, runs))
     variances = np.zeros((*by_class.shape[:-1], len(model.classes) + 1))
     return Rates(line.method, shares[np.concatenate(runs)], by_class, variances, chains, regions)
 
@@ -124,7 +122,7 @@ def _by_simulation(model: Model, question: Question, fitted: bool) -> Rates:
     per_chain = question.per_chain(model, rows * work + fitted * fitted_rows * fitted_work)
     floats = 8 * min(rows, batch) * (n_classes + n_features) + may_be_closed * 2 * n_features**2
     runs, chains = _runs(model, question, per_chain, floats)
-    by_class, variances, closed = map(np.concatenate, zip(*_map(model, rates, runs), strict=True))
+    by_class, variances, closed = map(np.concatenate, zip(*map_jobs(model, rates, runs), strict=True))
     method = "closed form" if closed.all() else "Monte Carlo"
     return Rates(method, shares[np.concatenate(runs)], by_class, variances, chains)
 
@@ -137,8 +135,8 @@ def _rows(model: Model, question: Question, work: int) -> int:
 
 
 def _is_certain(model: Model, question: Question) -> bool:
-    """Whether every draw is the same: nothing was learned from rows, and the class prior is fixed."""
-    return not model.counts.any() and question.prior.source == "fixed" and is_exact(model)
+    """Whether every draw is the same: the densities are known, and the class prior is fixed."""
+    return question.prior.source == "fixed" and is_known(model)
 
 
 def _runs(model: Model, question: Question, per_chain: int, floats: int) -> tuple[list[Ints], int]:
@@ -150,9 +148,3 @@ def _runs(model: Model, question: Question, per_chain: int, floats: int) -> tupl
     step = sampling.draws // per_chain
     runs = draw_runs(sampling, model.fit.draw_size + floats, per_chain)
     return [run + run % sampling.draws * (step - 1) for run in runs], sampling.chains
-
-
-def _map[Result](model: Model, function: Callable[[Ints], Result], runs: list[Ints]) -> list[Result]:
-    """The first run goes alone, because a fit may do its long sampling when first asked for draws."""
-    rest = map if model.fit.sampling.sampler == "nuts" else parallel_map
-    return [function(runs[0]), *rest(function, runs[1:])]

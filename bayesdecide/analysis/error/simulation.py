@@ -18,7 +18,7 @@ def simulated_rates(
     rng: np.random.Generator,
     fitted: Callable[[Floats], Ints] | None = None,
 ) -> tuple[Floats, Floats]:
-    """The Bayes rule's outcomes over (draw, outcome, label), and their variances with the total as a last label.
+    """The Bayes rule's outcomes over (draw, outcome, label), and variances with the total as a last label.
 
     E[outcome(k, a(x)) | k] = E[w_k(x) outcome(k, a(x))] / E[w_k(x)], with w_k = p(x | k) / Σ_j p(x | j) and
     x from every class alike. So a row counts for each class by its density, and its label adds no noise.
