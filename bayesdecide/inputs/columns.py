@@ -37,8 +37,8 @@ def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
     require_levels(len(distinct), name)
     if alike := twins(distinct):
         warnings.warn(
-            f"Column {name!r} has categories that differ only in case or spaces: {listing(alike)}. "
-            "They are kept apart; if they mean the same, spell them the same.",
+            f"Column {name!r} has categories that differ only in case, spaces or punctuation: "
+            f"{listing(alike)}. They are kept apart; if they mean the same, spell them the same.",
             stacklevel=2,
         )
     return Column(name, tuple(in_order(distinct)))

@@ -34,8 +34,8 @@ def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Ints]:
         ) from error
     if alike := twins(found.tolist()):
         warnings.warn(
-            f"Some labels differ only in case or spaces: {listing(alike)}. They are kept as separate "
-            "classes; if they mean the same, spell them the same.",
+            f"Some labels differ only in case, spaces or punctuation: {listing(alike)}. They are kept as "
+            "separate classes; if they mean the same, spell them the same.",
             stacklevel=3,
         )
     classes = found[order]

@@ -22,8 +22,9 @@ def listing(values: Iterable[Any], limit: int = 6) -> str:
 
 
 def folded(name: Any) -> str:
-    """A name without its letter case and stray spaces."""
-    return " ".join(unicodedata.normalize("NFC", str(name)).split()).casefold()
+    """A name without what typing varies: letter case and width, spaces or underscores, a full stop."""
+    words = unicodedata.normalize("NFKC", str(name)).replace("_", " ").split()
+    return " ".join(words).casefold().removesuffix(".")
 
 
 def meaning(value: Any) -> Any:
@@ -54,7 +55,7 @@ def locate(wanted: Iterable[Any], among: Sequence[Any], key: Any = meaning) -> l
 
 
 def twins(values: Iterable[Any]) -> list[list[str]]:
-    """The sets of texts that differ only in letter case or spaces."""
+    """The sets of texts that differ only in letter case, spaces and the like."""
     spellings = defaultdict(list)
     for value in values:
         if isinstance(value, str):

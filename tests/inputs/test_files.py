@@ -149,6 +149,22 @@ def test_a_merged_cell_stands_for_each_of_its_rows(tmp_path):
     assert read_table(tmp_path / "book.xlsx")["site"].tolist() == ["north", "north"]
 
 
+def test_a_worksheet_may_mix_real_numbers_with_numbers_typed_as_text(tmp_path):
+    path = workbook(tmp_path / "book.xlsx", data=[["a"], [1.234], ["1.234,5"]])
+    assert read_table(path)["a"].tolist() == [1.234, 1234.5]
+    with pytest.raises(ValueError, match=r"line 3 has '1,234'.*--decimal"):
+        read_table(workbook(path, data=[["a"], [0.5], ["1,234"]]))
+
+
+def test_a_failed_formula_is_not_a_missing_value(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["a", 1])
+        sheet.write_formula("A3", "=1/0", None, "#DIV/0!")
+    with pytest.raises(ValueError, match="line 3 has '#DIV/0!'"):
+        read_table(tmp_path / "book.xlsx", numeric=["a"])
+
+
 def test_rival_sheets_must_be_chosen_between(tmp_path):
     path = workbook(tmp_path / "book.xlsx", spring=[["a"], [1.234]], autumn=[["a"], [2]])
     with pytest.raises(ValueError, match=r"'spring', 'autumn'.*--sheet"):

@@ -115,6 +115,7 @@ def test_an_unknown_categorical_column_is_named(categorical):
         ([False, True], ["TRUE", "False", "maybe"], [1, 0, nan]),
         (["False", "True"], [True, False], [1, 0]),
         (["female", "male"], ["Male ", "other"], [1, nan]),
+        (["in_situ", "é"], ["In situ.", "e\u0301"], [0, 1]),
         (["01", "1"], ["1", "01", "001"], [1, 0, nan]),
     ],
 )

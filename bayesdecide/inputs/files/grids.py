@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..names import folded, listing
+from .numbers import Exact
 
 type Grid = list[tuple[int, list[str]]]  # The rows that are not empty, each with its line number.
 
@@ -48,7 +49,7 @@ def text_grid(path: Path, encoding: str, expected: Sequence[str]) -> tuple[Grid,
     return list(_rows(content, delimiter, strict=True)), delimiter
 
 
-def sheet_grid(path: Path, sheet: str | None, expected: Sequence[str], decimal: str) -> Grid:
+def sheet_grid(path: Path, sheet: str | None, expected: Sequence[str]) -> Grid:
     """The named worksheet, or the only one that could be meant."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -62,7 +63,7 @@ def sheet_grid(path: Path, sheet: str | None, expected: Sequence[str], decimal: 
         raise ValueError(f"it is not a readable workbook ({error}). Open it and save it again.") from error
     grids = {}
     for name, rows in sheets.items():
-        texts = ([_cell_text(cell, decimal) for cell in row] for row in rows)
+        texts = (list(map(_cell_text, row)) for row in rows)
         if grid := [(line, cells) for line, cells in enumerate(texts, 1) if any(cells)]:
             grids[name] = grid
     hits = {name: _hits(grid[_header(grid, expected)][1], expected) for name, grid in grids.items()}
@@ -94,7 +95,7 @@ def table_in(grid: Grid, expected: Sequence[str], corner: str) -> pd.DataFrame:
                 f"line {lines[filled[0]]} has {cells[filled[0], j]!r} in column {j + 1}, which has no name "
                 f"in the header (line {header_line}). Name the column, or delete it."
             )
-    return pd.DataFrame(cells[:, named], lines, [header[j] for j in named], dtype=object)
+    return pd.DataFrame(cells[:, named], lines, [str(header[j]) for j in named], dtype=object)
 
 
 def _rows(content: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
@@ -113,17 +114,17 @@ def _rows(content: str, delimiter: str, strict: bool) -> Iterator[tuple[int, lis
 def _sheet_rows(book: Any, name: str, knows_merges: bool) -> list[list[Any]]:
     """A cell merged down several rows stands for each of them, though only the first holds its value."""
     sheet = book.get_sheet_by_name(name, load_merged_cells=knows_merges)
-    rows = sheet.to_python(skip_empty_area=False)
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges if knows_merges else ():
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
     return rows
 
 
-def _cell_text(cell: Any, decimal: str) -> str:
+def _cell_text(cell: Any) -> str:
     if isinstance(cell, float):
-        return repr(cell).removesuffix(".0").replace(".", decimal)
-    return str(cell).strip()
+        return Exact(repr(cell).removesuffix(".0"))
+    return str(getattr(cell, "value", cell)).strip()  # An error's value is its text, such as #DIV/0!.
 
 
 def _hits(cells: list[str], expected: Sequence[str]) -> int:

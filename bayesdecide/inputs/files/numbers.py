@@ -12,21 +12,24 @@ _SPACES = " '’\u00a0\u202f\u2009"
 _OTHER = {".": ",", ",": "."}
 
 
-def _notation(decimal: str, separators: str) -> re.Pattern[str]:
+class Exact(str):
+    """A number that a worksheet holds as a number, so that no notation applies to it."""
+
+
+def _notation(decimal: str) -> re.Pattern[str]:
     """Matches lines that each hold one number."""
-    whole = rf"[1-9]\d{{0,2}}(?:[{separators}]\d{{3}})+|\d+" if separators else r"\d+"
-    number = rf"[-+−]?(?:(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[-+]?\d+)?|inf)"
+    whole = rf"[1-9]\d{{0,2}}(?:[{_OTHER[decimal]}{_SPACES}]\d{{3}})+|\d+"
+    number = rf"[-+−]?(?:(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[-+]?\d+)?|inf(?:inity)?)"
     return re.compile(rf"(?:{number}\n)*+", re.IGNORECASE | re.ASCII)
 
 
-_GROUPED = {mark: _notation(mark, other + _SPACES) for mark, other in _OTHER.items()}
-_PLAIN = {mark: _notation(mark, "") for mark in _OTHER}
+_NOTATIONS = {mark: _notation(mark) for mark in _OTHER}
 
 
-def notations(cells: Sequence[str], grouped: bool = True) -> set[str]:
+def notations(cells: Sequence[str]) -> set[str]:
     """The decimal marks under which every cell is a number or missing."""
-    lines = "".join(f"{cell}\n" for cell in cells if cell and cell not in MISSING)
-    return {mark for mark, pattern in (_GROUPED if grouped else _PLAIN).items() if pattern.fullmatch(lines)}
+    lines = _written(cells)
+    return {mark for mark, pattern in _NOTATIONS.items() if pattern.fullmatch(lines)}
 
 
 def decimal_mark(table: pd.DataFrame, fitting: Mapping[str, set[str]], usual: str | None) -> str:
@@ -39,7 +42,7 @@ def decimal_mark(table: pd.DataFrame, fitting: Mapping[str, set[str]], usual: st
         return next(iter(sure))
     doubtful = "[.,]" if usual is None else f"[{_OTHER[usual]}]"
     for name in fitting:
-        if re.search(doubtful, "".join(table[name].tolist())):
+        if re.search(doubtful, _written(table[name].tolist())):
             raise ValueError(
                 f"{_example(table[name], doubtful)}, where the mark could be for decimals or for thousands. "
                 "State the decimal mark (--decimal . or --decimal ,)."
@@ -48,10 +51,17 @@ def decimal_mark(table: pd.DataFrame, fitting: Mapping[str, set[str]], usual: st
 
 
 def parse(cells: Sequence[str], decimal: str) -> list[float]:
-    plain = str.maketrans({decimal: ".", "−": "-"} | dict.fromkeys(_OTHER[decimal] + _SPACES))  # type: ignore[arg-type]
-    return [float(cell.translate(plain) if cell and cell not in MISSING else "nan") for cell in cells]
+    plain = str.maketrans(decimal + "−", ".-", _OTHER[decimal] + _SPACES)
+    present = (cell if cell and cell not in MISSING else "nan" for cell in cells)
+    return [float(cell if type(cell) is Exact else cell.translate(plain)) for cell in present]
+
+
+def _written(cells: Sequence[str]) -> str:
+    """The cells that depend on a notation, one a line."""
+    written = (cell for cell in cells if cell and cell not in MISSING and type(cell) is not Exact)
+    return "".join(cell.replace("\n", "?") + "\n" for cell in written)
 
 
 def _example(column: pd.Series, pattern: str) -> str:
-    line, cell = next((line, cell) for line, cell in column.items() if re.search(pattern, cell))
+    line, cell = next((line, cell) for line, cell in column.items() if re.search(pattern, _written([cell])))
     return f"line {line} has {cell!r} in column {column.name!r}"

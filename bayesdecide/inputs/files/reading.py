@@ -41,24 +41,24 @@ def read_table(
     try:
         if file.suffix.lower() in (".parquet", ".pq"):
             return _named(_parquet(file), expected)
-        if workbook := file.suffix.lower() in _WORKBOOKS:
-            decimal = decimal or "."
-            grid, delimiter = sheet_grid(file, sheet, expected, decimal), ""
+        if file.suffix.lower() in _WORKBOOKS:
+            grid, usual = sheet_grid(file, sheet, expected), None
         else:
             grid, delimiter = text_grid(file, encoding, expected)
+            # Semicolons are what spreadsheets write in the countries where 1.234 is over a thousand.
+            usual = None if delimiter == ";" else "."
         table = _named(table_in(grid, expected, corner), expected)
         table = table.mask(table.isin(missing), "") if missing else table
         chosen = {folded(name) for name in (text if numeric is None else numeric)}
         candidates = [name for name in table if (folded(name) in chosen) == (numeric is not None)]
-        # A worksheet's real numbers have no separators, so one that shows them is text of unknown meaning.
-        marks = {name: notations(table[name].tolist(), grouped=not workbook) for name in candidates}
+        marks = {name: notations(table[name].tolist()) for name in candidates}
         fitting = {name: found for name, found in marks.items() if (decimal in found if decimal else found)}
-        # Semicolons are what spreadsheets write in the countries where 1.234 is over a thousand.
-        decimal = decimal or decimal_mark(table, fitting, None if delimiter == ";" else ".")
-        if numeric is not None:
-            _require_numbers(table, [name for name in candidates if name not in fitting], decimal)
-        return _typed(table, list(fitting), [name for name in candidates if name not in fitting], decimal)
-    except (ValueError, LookupError) as error:
+        others = [name for name in candidates if name not in fitting]
+        decimal = decimal or decimal_mark(table, fitting, usual)
+        if numeric is not None and others:
+            raise _not_numbers(table[others[0]], decimal)
+        return _typed(table, list(fitting), others, decimal)
+    except (ValueError, LookupError) as error:  # The second is an unknown encoding.
         raise ValueError(f"Cannot read {path}: {error}") from error
 
 
@@ -83,15 +83,13 @@ def _named(table: pd.DataFrame, expected: Sequence[str]) -> pd.DataFrame:
     return table
 
 
-def _require_numbers(table: pd.DataFrame, spoiled: list[str], decimal: str) -> None:
-    for name in spoiled:
-        column = table[name]
-        wrong = (item for item in column.items() if decimal not in notations([item[1]], grouped=False))
-        line, cell = max(wrong, key=lambda item: not notations([item[1]]))  # Words before separators.
-        raise ValueError(
-            f"line {line} has {cell!r} in column {name!r}, which must hold numbers. Correct it or, if it "
-            "means a missing value, say so (--missing)."
-        )
+def _not_numbers(column: pd.Series, decimal: str) -> ValueError:
+    wrong = ((line, cell) for line, cell in column.items() if decimal not in notations([cell]))
+    line, cell = max(wrong, key=lambda item: not notations([item[1]]))  # Words before separators.
+    return ValueError(
+        f"line {line} has {cell!r} in column {column.name!r}, which must hold numbers. Correct it or, if it "
+        "means a missing value, say so (--missing)."
+    )
 
 
 def _typed(table: pd.DataFrame, numbers: list[str], categories: list[str], decimal: str) -> pd.DataFrame:
@@ -110,7 +108,7 @@ def _typed(table: pd.DataFrame, numbers: list[str], categories: list[str], decim
             columns[name] = parse(column, decimal)
         else:
             blanks = {"", *in_use} if name in interpreted else {""}
-            columns[name] = pd.array([None if cell in blanks else cell for cell in column], dtype="str")
+            columns[name] = pd.array([None if cell in blanks else str(cell) for cell in column], dtype="str")
     return pd.DataFrame(columns, table.index)
 
 
