@@ -1,16 +1,16 @@
 """Prediction by a plain average over posterior draws, for models in which nothing can be integrated."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..decision import log_sum_exp
+from ..kernels.averages import add_draws
 from .base import BATCHES, Fit
 
 # The numbers that one run of draws may hold in one temporary array.
-_RUN_FLOATS = 2_000_000
+_RUN_FLOATS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,13 +50,22 @@ class PlainAverage(Fit):
         return np.concatenate(list(rows.swapaxes(0, 1)))[:count]
 
     def _log_mean(self, rows: Floats, index: Ints) -> Floats:
-        total = np.full((len(rows), self.n_classes), -np.inf)
-        for run in self._runs(index, rows.size * self.n_classes):
-            np.logaddexp(total, log_sum_exp(self.draws(run).log_density(rows), axis=0), out=total)
-        total -= np.log(len(index))
+        runs = self._runs(index, rows.size * self.n_classes)
+        total = log_mean_exp(
+            (self.draws(run).log_density(rows).mT for run in runs), (self.n_classes, len(rows))
+        ).T
         total[np.isnan(rows).all(axis=1)] = 0.0  # Exactly, whatever the rounding.
         return total
 
     def _runs(self, index: Ints, floats_per_draw: int) -> Iterator[Ints]:
         size = max(1, _RUN_FLOATS // max(self.draw_size + floats_per_draw, 1))
         return (index[start : start + size] for start in range(0, len(index), size))
+
+
+def log_mean_exp(runs: Iterable[Floats], shape: tuple[int, ...]) -> Floats:
+    """log mean exp over draws that come in runs, each (draw, *shape)."""
+    total, count = np.full(shape, -np.inf), 0
+    for run in runs:
+        add_draws(np.require(run, np.float64, ["C", "W"]).reshape(len(run), total.size), total.ravel())
+        count += len(run)
+    return total - np.log(count)

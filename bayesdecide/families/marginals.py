@@ -1,4 +1,4 @@
-"""Rows with missing cells, for models that are evaluated one pattern of measured cells at a time."""
+"""What densities that the user supplies have in common: patterns of missing cells, poles and typicality."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -19,6 +19,11 @@ def patterns(rows: Floats) -> Iterator[tuple[Bools, Ints | slice]]:
         return
     found, codes, counts = np.unique(measured, axis=0, return_inverse=True, return_counts=True)
     yield from zip(found, np.split(np.argsort(codes.ravel()), counts.cumsum()[:-1]), strict=True)
+
+
+def finite_poles(log_density: Floats) -> Floats:
+    """A pole, such as a gamma density may have at 0, as a finite number that still outweighs any other."""
+    return np.where(np.isposinf(log_density), 700.0, log_density)
 
 
 class MarginalLevels:

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import bayesdecide as bd
-from bayesdecide.families.known.sources import Recipe
+from bayesdecide.families.known.recipes import Recipe
 
 from_densities = bd.BayesClassifier.from_densities
 

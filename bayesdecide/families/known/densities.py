@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Floats
-from ..marginals import MarginalLevels, patterns
-from .sources import Recipe, Supplied, brief
+from ..marginals import MarginalLevels, finite_poles, patterns
+from ..supplied import Supplied
+from .recipes import Recipe, brief
 
 _REPLICATES = 20_000
 _WIDEST_PROBE = 64
@@ -121,6 +122,9 @@ class Distribution(Density):
     def __post_init__(self) -> None:
         object.__setattr__(self, "source", _as_source(self.source, self.label))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.label, self.source)
+
     @cached_property
     def n_features(self) -> int | None:
         if self._quantile is not None:
@@ -170,7 +174,7 @@ class Distribution(Density):
         return MarginalLevels([rows], self._own_level)
 
     def _own_level(self, rows: Floats, _: int) -> Floats:
-        return bounded(self.log_density(rows))
+        return finite_poles(self.log_density(rows))
 
     @cached_property
     def _quantile(self) -> Any:
@@ -252,11 +256,6 @@ def probe(density: Density, width: int) -> Floats | None:
     with warnings.catch_warnings(action="ignore"), suppress(Exception):  # A function may fail in any way.
         return np.asarray(density.log_density(rows), np.float64).reshape(len(rows))
     return None
-
-
-def bounded(log_density: Floats) -> Floats:
-    """A pole, such as a gamma density may have at 0, as a finite number that still outweighs any other."""
-    return np.where(np.isposinf(log_density), 700.0, log_density)
 
 
 def _as_elliptical(label: Any, given: Any) -> Elliptical | None:

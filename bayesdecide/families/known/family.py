@@ -14,7 +14,8 @@ from ...inputs.sample import Column, Sample
 from ...inputs.schema import Schema
 from ...inputs.tables import as_table
 from ..base import Draws, Family, Fit, Sampling
-from .densities import Density, Function, as_density, bounded, guess_width, probe
+from ..marginals import finite_poles
+from .densities import Density, Function, as_density, guess_width, probe
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -216,7 +217,7 @@ def _checked(density: Density, rows: Floats) -> Floats:
             f"The density of class {density.label!r} gave NaN at {rows[np.isnan(values).argmax()].tolist()}. "
             "Check its parameters; outside its support, a log density should be -inf."
         )
-    return bounded(values.ravel())
+    return finite_poles(values.ravel())
 
 
 def _fingerprint(densities: Sequence[Density], width: int) -> Floats:

@@ -1,4 +1,4 @@
-"""Where a density comes from, in forms that can be saved without pickle."""
+"""SciPy's distributions in a form that can be saved without pickle."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -60,25 +60,12 @@ class Recipe:
             return make([part.value for part in self.args[0]], **self.kwargs)
         return make(*self.args, **self.kwargs)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.name, self.args, self.kwargs)  # Not all of SciPy's objects pickle.
+
     def __str__(self) -> str:
         given = [*map(brief, self.args), *(f"{key}={brief(value)}" for key, value in self.kwargs.items())]
         return f"{self.name}({', '.join(given)})"
-
-
-class Supplied:
-    """A function or object that no file can hold. It is saved as a name, and `load` asks for it again."""
-
-    def __init__(self, value: Any, name: str) -> None:
-        self.value, self.__name__, self.__qualname__ = value, name, name
-
-    def __call__(self, *arguments: Any) -> Any:
-        return self.value(*arguments)
-
-    def __deepcopy__(self, memo: Any) -> "Supplied":
-        return self
-
-    def __repr__(self) -> str:
-        return f"the user's {getattr(self.value, '__name__', type(self.value).__name__)}"
 
 
 def brief(value: Any) -> str:
