@@ -1,5 +1,7 @@
 """The `bayesdecide` command: fit a table, decide new cases, or run the demo."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -18,6 +20,10 @@ _AS_OPTIONS = {"`categorical`": "--categorical"} | {
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status. Each error or warning is one line on stderr."""
     options = parser().parse_args(argv)
+    if argv is None:
+        # The process is ours. Collecting garbage while importing and at exit is a third of a short run.
+        gc.set_threshold(500_000)
+        atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)

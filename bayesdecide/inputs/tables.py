@@ -39,6 +39,8 @@ def is_a(X: Any, module: str, *classes: str) -> bool:
 
 
 def as_table(X: Any) -> Table:
+    if type(X) is np.ndarray and X.ndim == 2:  # First, since predicting one row takes only microseconds.
+        return Table(None, X)
     if isinstance(X, pd.DataFrame):
         return Table(_names(X.columns.tolist()), X)
     if is_a(X, "polars", "DataFrame"):

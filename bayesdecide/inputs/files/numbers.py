@@ -53,7 +53,8 @@ def decimal_mark(table: pd.DataFrame, fitting: Mapping[str, set[str]], usual: st
 def parse(cells: Sequence[str], decimal: str) -> list[float]:
     plain = str.maketrans(decimal + "−", ".-", _OTHER[decimal] + _SPACES)
     present = (cell if cell and cell not in MISSING else "nan" for cell in cells)
-    return [float(cell if type(cell) is Exact else cell.translate(plain)) for cell in present]
+    lines = "\n".join(cell.replace(".", decimal) if type(cell) is Exact else cell for cell in present)
+    return list(map(float, lines.translate(plain).split()))
 
 
 def _written(cells: Sequence[str]) -> str:
