@@ -1,6 +1,7 @@
 """Every check of a fitted classifier, in one call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -20,8 +21,8 @@ _CHECKS: dict[str, Callable[[Evidence], Finding]] = {
     "calibration": predictions.calibration,
     "expected error": predictions.expected_error,
 }
-# A stack's members sample their long chains only when asked, so only the heaviest few are.
-_MOST_TRACES = 3
+# A stack's members run their long chains only when asked. So many are, heaviest first, within so much work.
+_MOST_TRACES, _TRACE_WORK = 3, 10_000_000_000
 
 
 class Diagnosis(list[Check]):
@@ -54,17 +55,24 @@ def diagnose(clf: BayesClassifier, X: Any = None, y: Any = None) -> Diagnosis:
     )
 
 
-def _convergence(model: Model) -> list[Check]:
+def _convergence(model: Model) -> Iterator[Check]:
     if not model.members:
-        return [_run("convergence", sampling.convergence, model)]
-    light = [name for name, member in model.members.items() if not held_out.is_exact(member)][_MOST_TRACES:]
-    note = "Only the heaviest members' chains are run here: diagnose this one from `members_`."
-    return [
-        Check("convergence", "skipped", {}, note, name)
-        if name in light
-        else _run("convergence", sampling.convergence, member, name)
-        for name, member in model.members.items()
-    ]
+        yield _run("convergence", sampling.convergence, model)
+    traces, work = _MOST_TRACES, _TRACE_WORK
+    for name, member in model.members.items():
+        if not held_out.is_exact(member):
+            cost = int(model.counts.sum()) * member.fit.draw_size * member.fit.sampling.total
+            if not traces or cost > work:
+                note = f"Its chains are not run here, to save time: use diagnose(clf.members_[{name!r}])."
+                yield Check("convergence", "skipped", {}, note, name)
+                continue
+            traces, work = traces - 1, work - cost
+        check = _run("convergence", sampling.convergence, member, name)
+        if check.verdict in ("warn", "fail"):
+            # The stack's own claims were measured out of fold, with whatever its members' chains did.
+            advice = "the stack's measured results stand, but do not quote this member's parameters"
+            check = replace(check, verdict="warn", message=f"{check.message.rpartition(': ')[0]}: {advice}.")
+        yield check
 
 
 def _run[Subject](

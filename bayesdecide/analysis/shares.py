@@ -23,10 +23,10 @@ from .rates import bootstrap_counts
 METHODS = ("auto", "held_out", "model")
 # Sweeps for the shares to settle at the start, and after each new draw of the likelihood.
 _FIRST_BURN, _BURN = 50, 6
-# A class's bins: at most so many, each with about so many held-out rows or more.
-_MOST_LEVELS, _ROWS_PER_BIN = 4, 20
+# A class's bin is halved if it has so many held-out rows. Finer bins covered worse and were no sharper.
+_LEAST_TO_HALVE = 40
 # The Dirichlet prior of a class's bin shares is worth this many rows in all.
-_BIN_PRIOR = 1.0
+_BIN_PRIOR = 2.0
 # Log densities that the model's method evaluates, which sets how many parameter draws it uses.
 _DENSITIES, _LEAST_DRAWS = 2_000_000, 25
 
@@ -88,17 +88,14 @@ def _dirichlet_counts(model: Model, prior: Any) -> Floats:
 def _binned(predictions: Predictions, density: Floats) -> tuple[Ints, Floats]:
     """The bin of each held-out row, and the number of new rows in each.
 
-    A bin is the likeliest class and a range of its lead over the next, cut so that held-out rows fill it.
+    A bin is the likeliest class, and whether its lead over the next is above the held-out rows' median.
     """
     both = decision.log_probabilities(np.concatenate([predictions.log_density, density]))
     best, lead = both.argmax(axis=1), np.minimum(np.diff(np.sort(both, axis=1)[:, -2:])[:, 0], 1e300)
     known, bins, n_bins = len(predictions.labels), np.empty(len(both), int), 0
     for k in range(both.shape[1]):
-        seen = lead[:known][best[:known] == k]
-        levels = np.clip(
-            len(np.unique(predictions.units[best[:known] == k])) // _ROWS_PER_BIN, 1, _MOST_LEVELS
-        )
-        cuts = np.unique(np.quantile(seen, 0.5 ** np.arange(1, levels))) if levels > 1 else np.empty(0)
+        seen = best[:known] == k
+        cuts = [np.median(lead[:known][seen])] if len(set(predictions.units[seen])) >= _LEAST_TO_HALVE else []
         bins[best == k] = n_bins + np.searchsorted(cuts, lead[best == k])
         n_bins += len(cuts) + 1
     return bins[:known], np.bincount(bins[known:], minlength=n_bins).astype(float)

@@ -5,33 +5,31 @@ from contextlib import suppress
 import numpy as np
 from scipy import special
 
-from ...arrays import Floats, Ints
+from ...arrays import Bools, Floats, Ints
 from ...inputs.names import listing
 from ..error import LEAST_GAP, STANDARD_ERRORS, bayes_error
 from .record import Evidence, Finding
 
-# The share of flagged rows that may be rightly labelled, and the most probable that a suspect's label may be.
-_FALSE_DISCOVERY, _SUSPECT = 0.01, 0.05
+# The most probable that a suspect's label may be, and the share of suspects that chance may explain.
+_SUSPECT, _FALSE_DISCOVERY = 0.2, 0.2
 _MOST_LISTED = 100
 _CONFIDENCE_BINS = (0.6, 0.75, 0.9, 0.99)
 _FALSE_ALARM = 0.005
+# Stricter, because the rows are tested at many thresholds.
+_ROW_ALARM = 0.001
 _CALIBRATION_WARN, _CALIBRATION_FAIL = 0.02, 0.1
 _ERROR_DRAWS = 100
 
 
 def mislabelled_rows(evidence: Evidence) -> Finding:
-    """Rows whose label is improbable out of fold, in greater numbers than the probabilities allow.
-
-    If they are calibrated, Σ_ik P_ik [P_ik ≤ t] labels are expected to have a probability of t or less.
-    """
+    """Rows whose label is improbable out of fold, in greater numbers than chance allows."""
     predictions = evidence.predictions_for(evidence.training or evidence.given)
     probability = evidence.as_counted(predictions)
     own = probability[np.arange(len(probability)), predictions.labels]
     # The only row of a class cannot be predicted from the others.
     own[np.bincount(predictions.labels)[predictions.labels] < 3] = 1.0
-    order, small = np.argsort(own), np.sort(probability[probability <= _SUSPECT])
-    expected = np.append(0, small.cumsum())[np.searchsorted(small, own[order], side="right")]
-    surprising = (expected <= _FALSE_DISCOVERY * np.arange(1, len(own) + 1)) & (own[order] <= _SUSPECT)
+    order = np.argsort(own)[: np.count_nonzero(own <= _SUSPECT)]
+    surprising = _too_many(own[order], probability, own)
     rows = predictions.positions[order[: np.flatnonzero(surprising).max(initial=-1) + 1]].tolist()
     numbers = {"count": len(rows), "rows": rows[:_MOST_LISTED], "least_probability": float(own.min())}
     if not rows:
@@ -41,6 +39,23 @@ def mislabelled_rows(evidence: Evidence) -> Finding:
         "check their labels and, if those are right, distrust the most extreme probabilities."
     )
     return Finding("warn", numbers, message)
+
+
+def _too_many(lowest: Floats, probability: Floats, own: Floats) -> Bools:
+    """For each t among the `lowest` of the labels' probabilities `own`, whether too many are t or less.
+
+    Calibrated probabilities expect Σ_ik P_ik [P_ik ≤ t] such labels. But a flexible model learns to expect
+    wrong labels, so they are also set against the close calls. Where classes truly overlap, the density of the
+    log odds m rises no faster than e^(m / 2), which ties those beyond −L to those within ±L / 2.
+    """
+    count, small = np.arange(1, len(lowest) + 1), np.sort(probability[probability <= _SUSPECT])
+    expected = np.append(0, small.cumsum())[np.searchsorted(small, lowest, side="right")]
+    unexpected = (special.pdtrc(count - 1, expected) < _ROW_ALARM) & (expected < _FALSE_DISCOVERY * count)
+    depth = -special.logit(lowest.clip(1e-100))
+    close = np.searchsorted(np.sort(np.abs(special.logit(own.clip(0, 1)))), depth / 2)
+    odds = np.exp(-depth / 2) / (2 * np.sinh(depth / 4))
+    chance = special.bdtrc(count - 1, count + close, odds / (1 + odds))
+    return unexpected | (chance < _ROW_ALARM) & (odds * close < _FALSE_DISCOVERY * count)
 
 
 def calibration(evidence: Evidence) -> Finding:

@@ -77,7 +77,9 @@ def monte_carlo_error(evidence: Evidence) -> Finding:
     found = f"Monte Carlo error is {mcse:.2g} in a probability and may sway {changed:.1%} of decisions"
     if changed > _FLIPS_WARN or mcse > DISAGREEMENT / 2:
         verdict: Any = "fail" if mcse > DISAGREEMENT else "warn"
-        return Finding(verdict, numbers, f"{found}: raise `draws` and `chains`, or choose a simpler family.")
+        # A stack's members predict from short runs, whatever `draws` is.
+        advice = "reject the close calls" if model.members else "raise `draws` and `chains`"
+        return Finding(verdict, numbers, f"{found}: {advice}, or choose a simpler family.")
     return Finding("pass", numbers, f"{found}, so the draws are enough.")
 
 

@@ -13,7 +13,7 @@ from .quadrature import MASS_TOLERANCE, NODES, Panels, Unresolved, integrate, no
 # Ever harder searches: random rows a class, and a grid's furthest power of ten and points a decade.
 _SEARCHES = ((200, 15, 100), (5_000, 150, 3_000), (20_000, 150, 100_000))
 _MOST_PEAKS = 200
-_MOST_ATOMS = 2_000_000
+_MOST_ATOMS = 1_000_000
 
 
 def log_density_at(model: Model, x: Floats) -> Floats:
@@ -35,18 +35,20 @@ def find_support(model: Model, hints: Floats, discrete: bool | None) -> Floats |
     seen = _random_values(model, 2_000)
     if discrete is None and len(seen):
         discrete = len(np.unique(seen)) < 0.9 * len(seen) or bool((seen == seen.round()).all())
-    failure = None
+    failure, floor = None, _floor(model)
     for count, reach, per_decade in _SEARCHES:
         known = np.concatenate([hints, _random_values(model, count)])
-        grid = _grid(reach, per_decade)
+        grid = _grid(reach, per_decade, floor)
         try:
             if not discrete:
-                return _panels(model, np.concatenate([known, _grid(reach, 2), _peaks(model, grid)]))
+                return _panels(model, np.concatenate([known, _grid(reach, 2, floor), _peaks(model, grid)]))
         except Unresolved as error:
             failure = error
         try:
             if discrete is not False:
-                return _atoms(model, np.concatenate([known, _peaks(model, np.unique(grid.round()))]))
+                return _atoms(
+                    model, np.concatenate([known, _peaks(model, np.unique(np.ceil(grid)), zoom=0)]), floor
+                )
         except Unresolved as error:
             failure = failure or error
     raise Unresolved(
@@ -63,9 +65,10 @@ def _panels(model: Model, edges: Floats) -> Panels:
     return Panels(*(values[order] for values in panels))
 
 
-def _atoms(model: Model, known: Floats) -> Floats:
+def _atoms(model: Model, known: Floats, floor: float) -> Floats:
     """The known values and ever more of the whole numbers around them, until they hold all the mass."""
-    for atoms in _widening(np.unique(known)):
+    for values in _widening(np.unique(known)):
+        atoms = values[values >= floor]
         mass = np.exp(log_density_at(model, atoms))
         total = mass.sum(axis=0)
         if (total > 1 - MASS_TOLERANCE / 100).all():
@@ -78,13 +81,22 @@ def _atoms(model: Model, known: Floats) -> Floats:
 
 
 def _widening(known: Floats) -> Iterator[Floats]:
-    yield known if len(known) else np.zeros(1)
+    yield known if len(known) else np.ones(1)
     for reach in 8 ** np.arange(1, 8):
         # Whole blocks, so that values near each other share their neighbours.
         blocks = np.unique(np.floor(known / reach)[:, None] + [-1, 0, 1])
-        if not 0 < len(blocks) * reach <= 4 * _MOST_ATOMS:
+        if not 0 < len(blocks) * reach <= _MOST_ATOMS:
             return
         yield np.union1d(known, blocks[:, None] * reach + np.arange(reach))
+
+
+def _floor(model: Model) -> float:
+    """The least value to try: a model of counts, or of logs, refuses those outside its domain."""
+    for value, floor in ((-1.0, -np.inf), (0.0, 0.0)):
+        with suppress(ValueError):
+            log_density_at(model, np.array([value]))
+            return floor
+    return 1e-300
 
 
 def _random_values(model: Model, count: int) -> Floats:
@@ -95,17 +107,18 @@ def _random_values(model: Model, count: int) -> Floats:
     return np.empty(0)
 
 
-def _grid(reach: int, per_decade: int) -> Floats:
+def _grid(reach: int, per_decade: int, floor: float) -> Floats:
     """Points at every scale, closest together at the scales of ordinary units."""
     powers = np.union1d(
         np.linspace(-reach, reach, 2 * reach * min(per_decade, 100) + 1),
         np.linspace(-3, 7, 10 * per_decade + 1),
     )
     side = 10 ** np.unique(powers.round(9))
-    return np.concatenate([-side[::-1], [0.0], side])
+    grid = np.concatenate([-side[::-1], [0.0], side])
+    return grid[grid >= floor]
 
 
-def _peaks(model: Model, grid: Floats) -> Floats:
+def _peaks(model: Model, grid: Floats, zoom: int = 12) -> Floats:
     """The local maxima of each log density. In logs, a narrow peak shows from far outside its own width."""
     heights = np.pad(log_density_at(model, grid), ((1, 1), (0, 0)), constant_values=np.inf)
     found = []
@@ -114,7 +127,7 @@ def _peaks(model: Model, grid: Floats) -> Floats:
         at = at[np.argsort(-height[1:-1][at])[:_MOST_PEAKS]]
         best, low, high = grid[at], grid[at - 1], grid[at + 1]
         found.append(best)
-        for _ in range(12 if len(at) else 0):
+        for _ in range(zoom if len(at) else 0):
             x = nodes_of(low, high)
             top, line = log_density_at(model, x)[..., k].argmax(axis=1), np.arange(len(at))
             best, low, high = (x[line, np.clip(top + step, 0, len(NODES) - 1)] for step in (0, -1, 1))

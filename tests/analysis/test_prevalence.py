@@ -1,0 +1,105 @@
+"""`prevalence` against exact posteriors, and its coverage where the model is wrong."""
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import bayesdecide as bd
+
+
+def draws_of(result):
+    return result.posterior["prevalence"].values.reshape(-1, result.posterior.sizes["label"])
+
+
+def assert_mean(result, truth):
+    mcse = az.mcse(result)["prevalence"].values
+    assert (np.abs(draws_of(result).mean(axis=0) - truth) <= 4.5 * mcse).all()
+
+
+@pytest.mark.parametrize("gap", [0.2, 2.0])
+def test_two_known_densities_against_a_grid(gap):
+    clf = bd.BayesClassifier.from_densities({"a": stats.norm(0), "b": stats.norm(gap)})
+    x = np.random.default_rng(0).normal(gap * (np.arange(500) < 150))
+    share = np.linspace(0, 1, 2001)[1:-1, None]
+    first, second = share * stats.norm.pdf(x), (1 - share) * stats.norm.pdf(x, gap)
+    log_posterior = np.log(first + second).sum(axis=1) + stats.beta.logpdf(share[:, 0], 3, 2)
+    weights = np.exp(log_posterior - log_posterior.max())
+    weights /= weights.sum()
+    mean = weights @ share[:, 0]
+
+    result = bd.prevalence(clf, pd.DataFrame(x, index=range(1000, 1500)), prior={"a": 3, "b": 2})
+    assert_mean(result, [mean, 1 - mean])
+    assert draws_of(result)[:, 0].std() == pytest.approx(
+        np.sqrt(weights @ (share[:, 0] - mean) ** 2), rel=0.1
+    )
+    assert az.ess(result)["prevalence"].min() > 500  # However much the classes overlap.
+    probability = result.predictions["probability"]
+    assert probability.sel(label="a").values == pytest.approx(weights @ (first / (first + second)), abs=0.015)
+    assert probability.obs[0] == 1000
+
+
+def test_separate_classes_give_a_dirichlet():
+    clf = bd.BayesClassifier.from_densities({k: stats.uniform(k, 0.9) for k in range(5)})
+    counts = np.array([40, 3, 0, 17, 100])
+    # A row with nothing measured, and one that no class could give, say nothing.
+    x = np.append(np.repeat(np.arange(5) + 0.5, counts), [np.nan, 77.0])
+    result = bd.prevalence(clf, x[:, None])
+    assert_mean(result, stats.dirichlet(counts + 1).mean())
+    assert draws_of(result).var(axis=0) == pytest.approx(stats.dirichlet(counts + 1).var(), rel=0.3)
+    assert result.predictions["probability"].sum("label").values == pytest.approx(1)
+    assert_mean(bd.prevalence(clf, np.empty((0, 1))), 0.2)
+    assert not draws_of(bd.prevalence(clf, x[:, None], prior=[1, 1, 0, 1, 1]))[:, 2].any()
+    assert (draws_of(bd.prevalence(clf, x[:, None], prior=[0, 0, 0, 0, 1]))[:, 4] == 1).all()
+
+
+def skewed(labels, rng):
+    return rng.lognormal(0.9 * labels[:, None], 1.0, (len(labels), 2))
+
+
+def normal(labels, rng):
+    return rng.normal(1.5 * labels[:, None], 1.0, (len(labels), 2))
+
+
+@pytest.mark.parametrize(
+    ("family", "rows", "method"),
+    [
+        (bd.Gaussian(), skewed, "auto"),
+        (bd.Stack([bd.Gaussian(), bd.Gaussian("tied")]), skewed, "auto"),
+        (bd.Gaussian(), normal, "model"),
+    ],
+    ids=["wrong model", "stack", "true model"],
+)
+def test_intervals_cover_where_counting_does_not(family, rows, method):
+    rng, y, repeats = np.random.default_rng(0), np.arange(200) % 2, 50
+    covered, counted = [], []
+    for seed in range(repeats):
+        clf = bd.BayesClassifier(family, draws=100, chains=1, random_state=seed).fit(rows(y, rng), y)
+        share = rng.uniform()
+        X = rows(rng.binomial(1, share, 600), rng)
+        lower, upper = np.quantile(draws_of(bd.prevalence(clf, X, method=method))[:, 1], [0.055, 0.945])
+        covered.append(lower < share < upper)
+        lower, upper = stats.binomtest(int(clf.predict(X).sum()), len(X)).proportion_ci(0.89, "wilson")
+        counted.append(lower < share < upper)
+    assert np.mean(covered) > 0.89 - 4 * np.sqrt(0.89 * 0.11 / repeats)
+    assert np.mean(counted) < 0.5
+
+
+def test_repeated_measures_are_not_extra_evidence():
+    rng, y, patients = np.random.default_rng(0), np.arange(60) % 2, np.repeat(np.arange(60), 10)
+    X, X_new = normal(y, rng), normal(np.arange(5000) % 2, rng)
+    clf = bd.BayesClassifier(bd.Gaussian(), random_state=0)
+    grouped = draws_of(bd.prevalence(clf.fit(X[patients], y[patients], groups=patients), X_new))
+    pretended = draws_of(bd.prevalence(clf.fit(X[patients], y[patients]), X_new))
+    assert grouped[:, 0].std() > 2 * pretended[:, 0].std()
+
+
+def test_labelled_rows_correct_wrong_densities():
+    rng, y = np.random.default_rng(0), np.arange(4000) % 2
+    clf = bd.BayesClassifier.from_densities({k: stats.norm(k - 1) for k in (0, 1)})
+    X = normal(np.arange(4000) < 800, rng)[:, :1]
+    with pytest.raises(ValueError, match=r"train=\(X, y\)"):
+        bd.prevalence(clf, X, method="held_out")
+    shares = draws_of(bd.prevalence(clf, X, train=(normal(y, rng)[:, :1], y)))[:, 1]
+    assert abs(shares.mean() - 0.2) < 4 * shares.std() < 0.15
