@@ -1,0 +1,102 @@
+"""Which features a plot shows, and over what range. Neither is read from the training rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+
+from ..arrays import Floats
+from ..inputs.names import folded, listing, locate
+from ..model import Model
+
+_REPLICATES, _TAIL, _MARGIN = 400, 0.01, 0.12
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Some of a model's features. The others are missing from its rows, and so are integrated out."""
+
+    model: Model
+    positions: list[int]
+    limits: Floats  # (feature, 2)
+    whole: bool  # Whether the features take whole numbers only.
+
+    @classmethod
+    def of(cls, model: Model, count: int, features: Any, limits: Any, rows: Floats | None = None) -> Self:
+        """By default, the features that best tell the classes apart, over the range of simulated rows."""
+        try:
+            labels = np.repeat(np.arange(len(model.classes)), _REPLICATES)
+            flat = model.fit.simulate(labels, model.fit.sampling.rng(50))
+            by_class = flat.reshape(len(model.classes), _REPLICATES, -1)
+        except NotImplementedError as reason:
+            if limits is None and rows is None:
+                raise NotImplementedError(f"Give limits= for this plot. {reason}") from None
+            by_class = None
+        positions = _best(model, by_class, count) if features is None else _named(model, features)
+        if len(positions) != count or len(set(positions)) != count:
+            raise ValueError(
+                f"This plot needs {count} different feature(s), but has "
+                f"{listing(model.schema.names[j] for j in positions) or 'no measurement'}. "
+                "`densities` shows one, and `decision_regions` two."
+            )
+        whole = by_class is not None and not np.nan_to_num(by_class[..., positions] % 1).any()
+        if limits is None:
+            source = by_class if rows is None else rows[None]
+            assert source is not None
+            limits = _range(source[..., positions], _TAIL if rows is None else 0.0)
+        limits = np.array(limits, np.float64)
+        if limits.size != 2 * count or not (np.diff(limits := limits.reshape(count, 2)) > 0).all():
+            raise ValueError(f"limits must be (lowest, highest) for each feature, but is {limits.tolist()}.")
+        return cls(model, positions, limits, whole)
+
+    @property
+    def names(self) -> list[str]:
+        return [self.model.schema.names[j] for j in self.positions]
+
+    def rows(self, *values: Floats) -> Floats:
+        """Whole rows, from an array of each feature's values."""
+        rows = np.full((values[0].size, len(self.model.schema.columns)), np.nan)
+        rows[:, self.positions] = np.column_stack([own.ravel() for own in values])
+        return rows
+
+
+def measurements(model: Model) -> list[int]:
+    return [j for j, column in enumerate(model.schema.columns) if column.levels is None]
+
+
+def _named(model: Model, features: Any) -> list[int]:
+    names = model.schema.names
+    wanted: Sequence[Any] = [features] if isinstance(features, str | Integral) else list(features)
+    found = locate(map(str, wanted), names, key=folded)
+    positions = [
+        int(item) if at < 0 and item in range(len(names)) else at
+        for item, at in zip(wanted, found, strict=True)
+    ]
+    if -1 in positions:
+        raise ValueError(f"There is no feature {wanted[positions.index(-1)]!r}. There are {listing(names)}.")
+    if categories := [names[j] for j in positions if j not in measurements(model)]:
+        raise ValueError(f"{listing(categories)} is a category, and this plot needs measurements.")
+    return positions
+
+
+def _best(model: Model, by_class: Floats | None, count: int) -> list[int]:
+    """Those whose class medians lie furthest apart for their spread, with counts last."""
+    candidates = measurements(model)
+    if by_class is None or len(candidates) <= count:
+        return candidates[:count]
+    values = np.nan_to_num(by_class[..., candidates])
+    low, middle, high = np.quantile(values, [0.25, 0.5, 0.75], axis=1)
+    apart = middle.std(axis=0) / np.maximum((high - low).mean(axis=0), 1e-300)
+    order = np.lexsort((-apart, ~(values % 1).any(axis=(0, 1))))
+    return sorted(candidates[j] for j in order[:count])
+
+
+def _range(by_class: Floats, tail: float) -> Floats:
+    """A little beyond the bulk of every class, but not across 0 where nothing is negative."""
+    low, high = np.nanquantile(by_class, [tail, 1 - tail], axis=1)
+    low, high = low.min(axis=0), high.max(axis=0)
+    margin = np.where(high > low, (high - low) * (_MARGIN if tail else _MARGIN / 3), 0.5)
+    floor = np.where(np.nanmin(by_class, axis=(0, 1)) >= 0, np.minimum(low, margin) / 100, -np.inf)
+    return np.column_stack([np.maximum(low - margin, floor), high + margin])
