@@ -26,7 +26,7 @@ class Weighting:
         """Equal weights or, given a prior, π_k / n_k for a row of class k."""
         labels = predictions.labels
         if prior is None:
-            return cls(np.full(len(labels), 1 / len(labels)), predictions.units, np.zeros_like(labels))
+            return cls(np.ones(len(labels)), predictions.units, np.zeros_like(labels))
         counts = np.bincount(labels, minlength=len(classes))
         if (absent := (counts == 0) & (prior.mean > 0)).any():
             raise ValueError(
@@ -53,9 +53,10 @@ class Weighting:
         if len(units) < 2:
             return 0.0, 1.0
         # With no spread to go by, a unit is worth one row. Weights always cost what Kish's formula says.
-        size = units.sum() ** 2 / (units @ units)
+        size = float(units.sum() ** 2 / (units @ units))
         if (variance := self._variance(hits)) > 1e-24:
-            size = min(rate * (1 - rate) / variance, self.weights.sum() ** 2 / (self.weights @ self.weights))
+            kish = float(self.weights.sum() ** 2 / (self.weights @ self.weights))
+            size = min(rate * (1 - rate) / variance, kish)
         tail, independent = (1 + ci_prob) / 2, len(units) == np.count_nonzero(self.weights)
         pull = (special.ndtri(tail) if independent else special.stdtrit(len(units) - 1, tail)) ** 2 / size
         half = np.sqrt(max(pull * rate * (1 - rate), 0) + pull**2 / 4)

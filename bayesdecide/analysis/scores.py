@@ -126,7 +126,7 @@ class Evaluation:
             part = self._weighting.among(inside)
             rates = part.mean(confidence[inside]), part.mean(right[inside])
             limits = part.interval(right[inside], self.ci_prob)
-            lines.append((*rates, *limits, inside.sum(), part.weights.sum()))
+            lines.append((*rates, *limits, inside.sum(), self._weighting.mean(inside)))
         return pd.DataFrame(lines, columns=["predicted", "observed", "lower", "upper", "count", "share"])
 
     @property
@@ -139,7 +139,8 @@ class Evaluation:
     def error_reject(self) -> pd.DataFrame:
         """What each reject cost gives under the 0/1 loss. `error` counts wrong answers among all cases."""
         order = np.argsort(-self._confidence)
-        weights, wrong = self._weighting.weights[order], self.losses["error"].to_numpy()[order]
+        weights = self._weighting.weights[order] / self._weighting.weights.sum()
+        wrong = self.losses["error"].to_numpy()[order]
         costs = np.linspace(0, 1, _REJECT_COSTS).round(6)
         costs = costs[: np.searchsorted(costs, 1 - 1 / len(self._classes)) + 1]
         taken = np.searchsorted(1 - self._confidence[order], costs * (1 + 1e-12), side="right")

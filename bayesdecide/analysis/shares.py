@@ -1,5 +1,6 @@
 """The class shares of an unlabelled sample."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from numbers import Real
 from typing import Any
@@ -60,6 +61,12 @@ def prevalence(
     if method == "held_out" and predictions is None:
         raise ValueError(
             "method='held_out' needs labelled rows, and this classifier holds none. Give train=(X, y)."
+        )
+    if method == "auto" and predictions is None and not held_out.is_known(model):
+        warnings.warn(
+            "This classifier holds no training rows, so the intervals assume that its model is true, and on "
+            "real tables are often too narrow. Give train=(X, y), or method='model' to accept that.",
+            stacklevel=2,
         )
 
     chains = range(model.fit.sampling.chains)

@@ -1,5 +1,7 @@
 """`prevalence` against exact posteriors, and its coverage where the model is wrong."""
 
+from dataclasses import replace
+
 import arviz as az
 import numpy as np
 import pandas as pd
@@ -103,3 +105,14 @@ def test_labelled_rows_correct_wrong_densities():
         bd.prevalence(clf, X, method="held_out")
     shares = draws_of(bd.prevalence(clf, X, train=(normal(y, rng)[:, :1], y)))[:, 1]
     assert abs(shares.mean() - 0.2) < 4 * shares.std() < 0.15
+
+
+def test_a_model_without_its_rows_warns_that_it_trusts_itself():
+    y = np.arange(100) % 2
+    X = normal(y, np.random.default_rng(0))
+    clf = bd.BayesClassifier(bd.Gaussian(), draws=20, random_state=0).fit(X, y)
+    expected = draws_of(bd.prevalence(clf, X))
+    clf.model_ = replace(clf.model_, sample=None)
+    with pytest.warns(UserWarning, match="too narrow"):
+        assert bd.prevalence(clf, X).posterior.attrs["method"] == "model"
+    assert (draws_of(bd.prevalence(clf, X, train=(X, y))) == expected).all()

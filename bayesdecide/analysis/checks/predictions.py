@@ -18,7 +18,7 @@ _FALSE_ALARM = 0.005
 # Stricter, because the rows are tested at many thresholds.
 _ROW_ALARM = 0.001
 _CALIBRATION_WARN, _CALIBRATION_FAIL = 0.02, 0.1
-_ERROR_DRAWS = 100
+_ERROR_DRAWS, _ERROR_RATIO_FAIL = 100, 1.5
 
 
 def mislabelled_rows(evidence: Evidence) -> Finding:
@@ -44,13 +44,14 @@ def mislabelled_rows(evidence: Evidence) -> Finding:
 def _too_many(lowest: Floats, probability: Floats, own: Floats) -> Bools:
     """For each t among the `lowest` of the labels' probabilities `own`, whether too many are t or less.
 
-    Calibrated probabilities expect Σ_ik P_ik [P_ik ≤ t] such labels. But a flexible model learns to expect
-    wrong labels, so they are also set against the close calls. Where classes truly overlap, the density of the
-    log odds m rises no faster than e^(m / 2), which ties those beyond −L to those within ±L / 2.
+    Calibrated probabilities expect Σ_ik P_ik [P_ik ≤ t] such labels. That finds a few wrong ones; to many,
+    a flexible model adapts. So they are also set against the close calls. Where classes truly overlap, the
+    density of the log odds m rises no faster than e^(m / 2), which ties m < −L to |m| < L / 2.
     """
     count, small = np.arange(1, len(lowest) + 1), np.sort(probability[probability <= _SUSPECT])
     expected = np.append(0, small.cumsum())[np.searchsorted(small, lowest, side="right")]
     unexpected = (special.pdtrc(count - 1, expected) < _ROW_ALARM) & (expected < _FALSE_DISCOVERY * count)
+    unexpected &= count <= max(3, len(own) // 100)  # More are a sign of overconfidence, not of the labels.
     depth = -special.logit(lowest.clip(1e-100))
     close = np.searchsorted(np.sort(np.abs(special.logit(own.clip(0, 1)))), depth / 2)
     odds = np.exp(-depth / 2) / (2 * np.sinh(depth / 4))
@@ -90,7 +91,7 @@ def expected_error(evidence: Evidence) -> Finding:
     found = f"The model expects an error of {expected:.3f} and {measured:.3f} is measured"
     if contradicted:
         message = f"{found}: quote the measured error, and no Bayes error from this model."
-        return Finding("fail" if measured > expected else "warn", numbers, message)
+        return Finding("fail" if measured > _ERROR_RATIO_FAIL * expected else "warn", numbers, message)
     return Finding("pass", numbers, f"{found}, which agree, so quote them together.")
 
 
@@ -121,4 +122,5 @@ def _expected_and_measured(evidence: Evidence) -> tuple[float, float, float, boo
 def _z(events: Floats, chances: Floats, units: Ints) -> float:
     """|Σ (event − chance)| in standard errors: the binomial one or, if larger, that between units."""
     residuals = np.bincount(units, events - chances)
-    return float(abs(residuals.sum()) / np.sqrt(max(chances @ (1 - chances), residuals @ residuals, 1e-12)))
+    variance = max(float(chances @ (1 - chances)), float(residuals @ residuals), 1e-12)
+    return float(abs(residuals.sum()) / np.sqrt(variance))

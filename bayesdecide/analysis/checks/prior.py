@@ -1,5 +1,7 @@
 """How far the results rest on the prior."""
 
+from typing import Any
+
 import numpy as np
 from scipy import special
 
@@ -33,7 +35,7 @@ def prior_sensitivity(evidence: Evidence) -> Finding:
     log_prior = np.sum(
         [part.values.reshape(model.fit.sampling.total, -1).sum(axis=1) for part in parts], axis=0
     )
-    trace = model.fit.trace(sample) if model.sample is None else model.idata.children
+    trace: Any = model.fit.trace(sample) if model.sample is None else model.idata.children
     variables = {name: v for name, v in trace["posterior"].data_vars.items() if name != "class_prior"}
     # A hyperparameter may well follow its prior, so long as the classes' own parameters do not.
     of_classes = {name: v for name, v in variables.items() if "label" in v.dims}

@@ -38,7 +38,7 @@ def convergence(model: Model) -> Finding:
         values = values[:, 0, : values.shape[2] // 2 * 2].reshape(len(values), 2, -1)
     rhat = np.nan_to_num(array_stats.rhat(values), nan=np.inf)
     ess = np.nan_to_num(array_stats.ess(values, method="bulk"))
-    stats = idata["sample_stats"] if "sample_stats" in idata.children else {}
+    stats: Any = idata["sample_stats"] if "sample_stats" in idata.children else {}
     divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0
     worst = names[rhat.argmax() if rhat.max() > _RHAT_WARN else ess.argmin()]
     numbers = {

@@ -122,7 +122,7 @@ def _bootstrap(model: Model, question: Question, count: int) -> Floats:
 
 
 def _labelled(rates: Rates, rule: Rule, names: tuple[tuple[str, ...], ...]) -> xr.Dataset:
-    variables = {}
+    variables: dict[str, Floats] = {}
     for r, of_rule in enumerate(names):
         for o, name in enumerate(of_rule[: 1 if rule.is_plain else None]):
             by_class, mcse = rates.by_class[:, r, o], np.sqrt(rates.variances[:, r, o])
@@ -146,7 +146,7 @@ def _measured(model: Model, predictions: Predictions, question: Question, own: b
     )
     actions = question.rule.choose(predictions.probabilities(None if own else prior))
     outcomes = question.rule.outcomes[: 1 if question.rule.is_plain else None, predictions.labels, actions]
-    measured = {}
+    measured: dict[str, float] = {}
     for name, values in zip(OUTCOMES, outcomes, strict=False):
         measured |= {f"cv_{name}": weighting.mean(values), f"cv_{name}_se": weighting.standard_error(values)}
     return measured

@@ -120,7 +120,7 @@ def _by_simulation(model: Model, question: Question, fitted: bool) -> Rates:
         return *both, np.array([exact is not None])
 
     per_chain = question.per_chain(model, rows * work + fitted * fitted_rows * fitted_work)
-    floats = 8 * min(rows, batch) * (n_classes + n_features) + may_be_closed * 2 * n_features**2
+    floats = 8 * min(rows, batch) * (n_classes + n_features) + (2 * n_features**2 if may_be_closed else 0)
     runs, chains = _runs(model, question, per_chain, floats)
     by_class, variances, closed = map(np.concatenate, zip(*map_jobs(model, rates, runs), strict=True))
     method = "closed form" if closed.all() else "Monte Carlo"

@@ -62,7 +62,7 @@ def _panels(model: Model, edges: Floats) -> Panels:
         lambda _, x: log_density_at(model, x), lambda _, d: np.zeros(d.shape[:2], int), [np.unique(edges)]
     )
     order = np.argsort(panels.low)
-    return Panels(*(values[order] for values in panels))
+    return Panels._make(values[order] for values in panels)
 
 
 def _atoms(model: Model, known: Floats, floor: float) -> Floats:
