@@ -1,6 +1,6 @@
 """How often the 89% intervals of `prevalence` hold the true class shares, on resampled real tables.
 
-    python benchmarks/prevalence.py DATA_FOLDER [--fits 8] [--tables pima sonar] [--families Gaussian]
+    python benchmarks/prevalence.py DATA_FOLDER [--fits 20] [--tables pima sonar] [--families Gaussian]
 
 Each fit is trained on a random half of a table. Unlabelled samples come from the other half, without
 replacement, at shares drawn from the uniform Dirichlet. "count" is Wilson's interval on the predicted labels.
@@ -19,7 +19,7 @@ import bayesdecide as bd
 
 TABLES = ("ionosphere", "pima", "satellite", "sonar", "vehicle", "votes", "vowel", "wdbc")
 FAMILIES = {"Gaussian": bd.Gaussian(), "naive": bd.Gaussian(covariance="diag"), "default": None}
-MOST_TRAINING_ROWS, SAMPLES_PER_FIT, LEVEL = 500, 5, 0.89
+MOST_TRAINING_ROWS, SAMPLES_PER_FIT, LEVEL = 500, 2, 0.89
 
 
 def unlabelled_sample(pools: list[np.ndarray], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -63,7 +63,7 @@ def study(table: pd.DataFrame, family: object, fits: int) -> Iterator[dict]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="CSV files with the columns `class` and `fold`")
-    parser.add_argument("--fits", type=int, default=8)
+    parser.add_argument("--fits", type=int, default=20)
     parser.add_argument("--tables", nargs="+", default=TABLES)
     parser.add_argument("--families", nargs="+", default=list(FAMILIES), choices=FAMILIES)
     arguments = parser.parse_args()

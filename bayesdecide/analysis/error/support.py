@@ -46,9 +46,8 @@ def find_support(model: Model, hints: Floats, discrete: bool | None) -> Floats |
             failure = error
         try:
             if discrete is not False:
-                return _atoms(
-                    model, np.concatenate([known, _peaks(model, np.unique(np.ceil(grid)), zoom=0)]), floor
-                )
+                known = np.concatenate([known, _peaks(model, np.unique(np.ceil(grid)), zoom=0)])
+                return _atoms(model, known, floor, surely=bool(discrete))
         except Unresolved as error:
             failure = failure or error
     raise Unresolved(
@@ -65,7 +64,7 @@ def _panels(model: Model, edges: Floats) -> Panels:
     return Panels._make(values[order] for values in panels)
 
 
-def _atoms(model: Model, known: Floats, floor: float) -> Floats:
+def _atoms(model: Model, known: Floats, floor: float, surely: bool) -> Floats:
     """The known values and ever more of the whole numbers around them, until they hold all the mass."""
     for values in _widening(np.unique(known)):
         atoms = values[values >= floor]
@@ -74,7 +73,9 @@ def _atoms(model: Model, known: Floats, floor: float) -> Floats:
         if (total > 1 - MASS_TOLERANCE / 100).all():
             break
     # What is left of a tail too heavy to sum lies beyond the last value, and is counted there.
-    tails = mass[[0, -1]].max(axis=0) * len(atoms)
+    # A continuous density could pass for that, so its kind must be beyond doubt.
+    surely = surely or np.isneginf(log_density_at(model, known + 0.5)).all().item()
+    tails = mass[[0, -1]].max(axis=0) * len(atoms) * surely
     if (np.abs(1 - total) > MASS_TOLERANCE + 10 * tails * (total < 1)).any():
         raise Unresolved(f"A density sums to {total[np.abs(1 - total).argmax()]:.7g} instead of 1")
     return atoms[mass.any(axis=1)]
