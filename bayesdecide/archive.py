@@ -9,6 +9,7 @@ from pkgutil import walk_packages
 from typing import TYPE_CHECKING, Any
 
 from . import families
+from .families.arviz_labels import allow_label_dimension
 from .families.base import Family
 from .model import Model
 
@@ -47,6 +48,7 @@ def _tree(model: Model, include_data: bool) -> "xr.DataTree":
 
 
 def _stored_idata(load_tree: Any, *positions: int) -> "xr.DataTree":
+    allow_label_dimension()
     tree = load_tree()
     for position in positions:
         tree = tree[f"member_{position}"]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..classifier import BayesClassifier
+from ..families.arviz_labels import allow_label_dimension
 from ..families.traces import TRACE_FLOATS, as_tree
 from ..inputs.sample import Sample
 from ..model import Model
@@ -23,6 +24,7 @@ def pymc_model(clf: BayesClassifier, X: Any = None, y: Any = None) -> "pm.Model"
     import pymc as pm
 
     model, sample = _with_rows(clf, X, y)
+    allow_label_dimension()
     with pm.Model(coords={"label": model.classes, "obs": range(len(sample))}) as built:
         model.fit.add_to_pymc(sample)
         model.own_prior.add_to_pymc(sample.labels)

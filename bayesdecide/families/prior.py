@@ -24,6 +24,9 @@ class Prior(BaseEstimator):
     cov, cov_strength
         Σ ~ InverseWishart(d + 1 + cov_strength, cov_strength × cov), whose mean is `cov`: a matrix, or
         variances. In a diagonal or spherical model d is 1; in a pooled one this is the prior of the shared Λ.
+    spread, correlation
+        Where `cov` is None it is `spread` times the variances within classes, with this share (0 to below 1)
+        of the correlations within classes. `spread` is 1, or less for the components of a mixture.
     pooling
         In a pooled model, Σ ~ InverseWishart(ν, νΛ) with ν = d + 1 + pooling.
     level_concentration
@@ -38,11 +41,12 @@ class Prior(BaseEstimator):
     mean_strength: float | None = None
     cov: Any = None
     cov_strength: float | None = None
+    spread: float | None = None
+    correlation: float = 0.0
     pooling: float | None = None
     level_concentration: float | None = None
     count_mean: Any = None
     weight_concentration: float | None = None
-    correlation: float = 0.0
 
     def positive(self, name: str, default: Any = None) -> Any:
         """The stated value of a positive setting, or the default."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Ints
 from ..inputs.sample import Sample
+from .arviz_labels import allow_label_dimension
 from .base import Sampling
 
 if TYPE_CHECKING:
@@ -28,17 +29,18 @@ def as_tree(groups: Mapping[str, "xr.Dataset"], classes: Any, sample: Sample | N
     """Label the groups, and add the training rows as `observed_data` if they are given."""
     import xarray as xr
 
+    allow_label_dimension()
     groups = dict(groups)
     if sample is not None:
         features = [str(column.name) for column in sample.columns]
         groups["observed_data"] = xr.Dataset({"x": (("obs", "feature"), sample.rows)}, {"feature": features})
         groups["constant_data"] = xr.Dataset({"y": ("obs", np.asarray(classes)[sample.labels])})
-    if "log_likelihood" in groups and sample is not None:
-        # A row with nothing measured is no observation, and ArviZ's LOO refuses it.
-        measured = ~np.isnan(sample.rows).all(axis=1)
-        if not measured.all():
-            groups["log_likelihood"] = groups["log_likelihood"].isel(obs=measured)
-            groups["log_likelihood"]["obs"] = np.flatnonzero(measured)
+    if "log_likelihood" in groups:
+        # A row that says nothing about θ, such as an empty one, is no observation, and ArviZ's LOO refuses it.
+        first = groups["log_likelihood"]["x"].values[0, :20]
+        telling = np.flatnonzero((np.ptp(first, axis=0) > 1e-10) | (len(first) < 20))
+        if len(telling) < first.shape[1]:
+            groups["log_likelihood"] = groups["log_likelihood"].isel(obs=telling).assign_coords(obs=telling)
     for name, group in groups.items():
         counted = {dim: range(group.sizes[dim]) for dim in ("chain", "draw", "obs") if dim in group.dims}
         coords = counted | ({"label": classes} if "label" in group.dims else {})

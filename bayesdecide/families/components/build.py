@@ -70,12 +70,10 @@ def _measurements(
         mean = np.tile((prior.by_column("mean", stated_for)[kept] - scales.centre) / scales.scale, (n_classes, 1))
     mean_strength = prior.positive("mean_strength", scales.mean_strength if per_class == 1 else np.nan)
 
-    scale = scales.scale
-    variance = np.full(len(columns), per_class ** (-2 / max(len(columns), 2)))
-    cov = np.diag(variance) if dense else variance
-    if prior.correlation:
-        residuals = np.concatenate(scales.residuals)
-        cov = variance[0] * ((1 - prior.correlation) * np.eye(len(columns)) + prior.correlation * residuals.T @ residuals / max(len(residuals) - n_classes, 1))
+    if not 0 <= prior.correlation < 1:
+        raise ValueError(f"The prior's correlation must be from 0 to below 1, but is {prior.correlation!r}.")
+    scale, spread = scales.scale, prior.positive("spread", per_class ** (-2 / max(len(columns), 2)))
+    cov = spread * (scales.covariance(prior.correlation) if dense else np.ones(len(columns)))
     if prior.cov is not None:
         stated = prior.by_column("cov", stated_for, square=True)[np.ix_(kept, kept)]
         if covariance == "spherical":  # Spherical in the units that the user's variances set.

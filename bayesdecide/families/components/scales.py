@@ -26,15 +26,17 @@ class Scales:
         """For columns that vary."""
         every = -(-len(rows) // _MOST_ROWS)
         some, their_labels = rows[::every], labels[::every]
-        centre = _median(some)
+        centre = median(some)
         centre = np.where(np.isnan(centre), np.fmin.reduce(rows), centre) if np.isnan(centre).any() else centre
         parts = [some[their_labels == k] - centre for k in range(n_classes)]
-        centres = np.stack([_median(part) for part in parts])
+        centres = np.stack([median(part) for part in parts])
         gaps = np.concatenate([part - middle for part, middle in zip(parts, centres, strict=True)])
         freedom = np.maximum((~np.isnan(gaps)).sum(axis=0) - (~np.isnan(centres)).sum(axis=0), 1)
         gaps = _clipped(gaps)
         largest = np.abs(gaps).max(axis=0) + 1e-300  # Dividing first keeps squares of 1e200 finite.
-        scale = largest * np.sqrt(((gaps / largest) ** 2).sum(axis=0) / freedom)
+        # Ties do not count, so that a column of mostly zeros is not surprised by its next other value.
+        untied = np.clip((gaps != 0).sum(axis=0), 1, freedom)
+        scale = largest * np.sqrt(((gaps / largest) ** 2).sum(axis=0) / untied)
         if (tied := scale == 0).any():  # No class varies in these, so only the classes' gaps give a unit.
             scale[tied] = np.nanstd(rows[:, tied] - centre[tied], axis=0)
         residuals = np.split(gaps / scale, np.cumsum([len(part) for part in parts])[:-1])
@@ -45,6 +47,14 @@ class Scales:
     def mean_strength(self) -> float:
         """A prior on the means that reaches every class with room to spare."""
         return 1 / (100 + float(np.abs(self.class_centres).max()) ** 2)
+
+    def covariance(self, correlation: float) -> Floats:
+        """From the identity at 0 to the pooled covariance within classes at 1."""
+        blend = (1 - correlation) * np.eye(len(self.scale))
+        if correlation:
+            residuals = np.concatenate(self.residuals)
+            blend += correlation * residuals.T @ residuals / max(len(residuals) - len(self.residuals), 1)
+        return blend
 
     def cov_strength(self, tied: bool) -> float:
         """The strength of a diagonal prior covariance that has the highest marginal likelihood.
@@ -72,7 +82,7 @@ def varying(rows: Floats) -> Bools:
     return varies
 
 
-def _median(rows: Floats) -> Floats:
+def median(rows: Floats) -> Floats:
     """Of each column, ignoring NaN. NumPy's own is many times slower, and warns of empty columns."""
     if not len(rows):
         return np.full(rows.shape[1], np.nan)
@@ -81,6 +91,5 @@ def _median(rows: Floats) -> Floats:
 
 
 def _clipped(gaps: Floats) -> Floats:
-    """Ties are left out of the typical size, so that a column of mostly zeros keeps its spread."""
-    limit = _CLIP * _median(np.where(gaps == 0, np.nan, np.abs(gaps)))
+    limit = _CLIP * median(np.where(gaps == 0, np.nan, np.abs(gaps)))
     return np.nan_to_num(np.clip(gaps, -limit, limit))
