@@ -35,7 +35,7 @@ class PlainAverage(Fit):
 
     def simulate(self, labels: Ints, rng: np.random.Generator) -> Floats:
         order = np.argsort(labels, kind="stable")
-        parts = [self._simulate_class(k, n, rng) for k, n in enumerate(np.bincount(labels)) if n]
+        parts = [self._simulate_class(k, n, rng) for k, n in enumerate(np.bincount(labels).tolist()) if n]
         if not parts:
             return self.draws(np.arange(1)).simulate(labels, rng)[0]
         return np.concatenate(parts)[np.argsort(order)]

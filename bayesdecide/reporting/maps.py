@@ -49,12 +49,13 @@ def decision_regions(
     if view.whole:
         raise ValueError("Decision regions need continuous features. `densities` shows a count.")
     rule, prior = Rule.of(model.classes, loss, reject_cost), model.class_prior(class_prior)
-    grid = np.meshgrid(*(np.linspace(*ends, resolution) for ends in view.limits))
+    grid = view.grid(resolution)
     risks = model.probabilities(view.rows(*grid), prior) @ rule.loss
     with_reject = np.column_stack(
         [risks, np.full(len(risks), np.inf if reject_cost is None else reject_cost)]
     )
-    ax, entries, labels = axes(ax), [], model.classes.tolist()
+    ax, labels = axes(ax), model.classes.tolist()
+    entries: list[tuple[Any, Any]] = []
     # A class keeps its colour whichever actions there are.
     order = [*labels, *(name for name in rule.names[:-1] if name not in labels)]
     crowded = len(order) > len(COLOURS)
@@ -79,7 +80,7 @@ def decision_regions(
     for action in np.unique(risks.argmin(axis=1)):
         _outline(ax, grid, _lead(risks, action), linewidths=0.6 if crowded else 1.2)
     if ci_prob is not None and not crowded:
-        coarse = np.meshgrid(*(np.linspace(*ends, max(resolution // 2, 2)) for ends in view.limits))
+        coarse = view.grid(max(resolution // 2, 2))
         bounds = model.predictive(view.rows(*coarse), prior, ci_prob)
         if not np.allclose(bounds["lower"], bounds["upper"]):
             for action in np.unique(risks.argmin(axis=1)):
@@ -88,20 +89,8 @@ def decision_regions(
                 (Line2D([], [], color=INK, lw=0.8, ls="--"), f"{ci_prob:.0%} limits of the boundary")
             )
     if rows is not None:
-        codes = np.full(len(rows), -1) if y is None else label_codes(y, model.classes)
-        if len(codes) != len(rows):
-            raise ValueError(f"X has {len(rows):,} rows and y has {len(codes):,} labels. Give one for each.")
-        for k in np.unique(codes):
-            look = {"color": INK, "marker": "."} if k < 0 else {"color": colour(k), "marker": marker(k)}
-            dots = ax.scatter(
-                *rows[codes == k][:, view.positions].T,
-                s=18,
-                edgecolors="white",
-                linewidths=0.4,
-                zorder=3,
-                **look,
-            )
-            entries = [((key, dots) if k >= 0 and name == labels[k] else key, name) for key, name in entries]
+        dots = _scatter(ax, rows[:, view.positions], y, labels)
+        entries = [((key, dots[name]) if name in dots else key, name) for key, name in entries]
     ax.set(xlim=view.limits[0], ylim=view.limits[1])
     ax.set_xlabel(short(view.names[0], 50), **LITERAL)
     ax.set_ylabel(short(view.names[1], 40), **LITERAL)
@@ -126,32 +115,36 @@ def densities(
     model = model_of(clf)
     view = View.of(model, 1, feature, limits)
     rule, prior = Rule.of(model.classes, loss, reject_cost), model.class_prior(class_prior)
-    x = np.linspace(*view.limits[0], _POINTS_ON_LINE)
-    at = np.round(x) if view.whole else x
-    x = np.linspace(at[0] - 0.499, at[-1] + 0.499, _POINTS_ON_LINE) if view.whole else x
+    ends = np.round(view.limits[0]) + np.array([-0.499, 0.499]) if view.whole else view.limits[0]
+    x = np.linspace(ends[0], ends[1], _POINTS_ON_LINE)
     log_joint = model.log_density(view.rows(np.round(x) if view.whole else x)) + prior.log_mean
     joint, actions = np.exp(log_joint), rule.decide(log_joint)
-    ax, entries, crowded = axes(ax), [], len(model.classes) > len(COLOURS)
-    for k, label in enumerate(model.classes):
-        (curve,) = ax.plot(
-            x, joint[:, k], color=colour(k), ls="-" if crowded else line(k), lw=1 if crowded else 1.8
+    entries: list[tuple[Any, Any]] = []
+    ax, what = axes(ax), f"Prior × {'probability' if view.whole else 'density'}"
+    top = 1.05 * min(joint.max(), 2 * np.quantile(joint.max(axis=1), 0.99)) or 1.0  # A pole runs off the top.
+    # Many classes get a line each, where a tangle of curves could not be told apart.
+    crowded = len(model.classes) > len(COLOURS)
+    floors = np.arange(len(model.classes))[::-1] * top / 1.5 * crowded
+    for k, (label, floor) in enumerate(zip(model.classes, floors, strict=True)):
+        look: Any = (
+            {"color": colour(0), "lw": 1} if crowded else {"color": colour(k), "ls": line(k), "lw": 1.8}
         )
-        ax.fill_between(x, joint[:, k] * rule.outcomes[0, k, actions], color=colour(k), alpha=0.35, lw=0)
-        if crowded:
-            top = x[joint[:, k].argmax()], joint[:, k].max()
-            ax.text(*top, short(label, 14), ha="center", va="bottom", size="small", **LITERAL)
-        else:
-            entries.append((curve, label))
-    entries.append((Patch(facecolor=GREY, alpha=0.6), "error (shaded)"))
+        (curve,) = ax.plot(x, floor + joint[:, k], **look)
+        wrong = joint[:, k] * rule.outcomes[0, k, actions]
+        ax.fill_between(x, floor, floor + wrong, color=look["color"], alpha=0.35, lw=0)
+        entries += [] if crowded else [(curve, label)]
+    entries.append((Patch(facecolor=colour(0) if crowded else GREY, alpha=0.5), "error (shaded)"))
     if (rejected := (actions == len(rule.names) - 1) & joint.any(axis=1)).any():
-        band = ax.fill_between(
-            x, 0, 1, rejected, color=_REJECT, lw=0, zorder=0, transform=ax.get_xaxis_transform()
-        )
+        across = ax.get_xaxis_transform()
+        band = ax.fill_between(x, 0, 1, rejected, color=_REJECT, lw=0, zorder=0, transform=across)
         entries.append((band, rule.names[-1]))
-    changes = np.flatnonzero((np.diff(actions) != 0) & joint[:-1].any(axis=1) & joint[1:].any(axis=1))
-    for cut in () if crowded else (x[changes] + x[changes + 1]) / 2:
-        ax.axvline(cut, color=INK, lw=0.7, ls=":")
-    ax.set(xlim=(x[0], x[-1]), ylim=(0, None), ylabel=f"Prior × {'probability' if view.whole else 'density'}")
+    if crowded:
+        ax.set_yticks(floors, [short(label, 20) for label in model.classes], size="small", **LITERAL)
+    else:
+        possible = joint.any(axis=1)
+        for at in np.flatnonzero((np.diff(actions) != 0) & possible[:-1] & possible[1:]):
+            ax.axvline(x[at : at + 2].mean(), color=INK, lw=0.7, ls=":")
+    ax.set(xlim=ends, ylim=(0, floors[0] + top), ylabel=what)
     if view.whole:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set_xlabel(short(view.names[0], 50), **LITERAL)
@@ -159,12 +152,25 @@ def densities(
     return ax
 
 
+def _scatter(ax: Axes, points: Floats, y: Any, labels: list[Any]) -> dict[Any, Any]:
+    """Draw the rows, and return each class's markers."""
+    if y is None:
+        ax.scatter(points[:, 0], points[:, 1], s=6, color=INK, zorder=3)
+        return {}
+    codes = label_codes(y, labels)
+    if len(codes) != len(points):
+        raise ValueError(f"X has {len(points):,} rows and y has {len(codes):,} labels. Give one for each.")
+    look: Any = {"s": 20, "edgecolors": INK, "linewidths": 0.3, "zorder": 3}
+    return {
+        labels[k]: ax.scatter(*points[codes == k].T, color=colour(k), marker=marker(k), **look)
+        for k in np.unique(codes)
+    }
+
+
 def _lead(risks: Floats, action: int) -> Floats:
     """How much cheaper the action is than the next best: its region is where this is positive."""
-    return (
-        np.delete(risks, action, axis=1).min(axis=1, initial=risks[np.isfinite(risks)].max() + 1)
-        - risks[:, action]
-    )
+    others = np.delete(risks, action, axis=1)
+    return others.min(axis=1, initial=risks[np.isfinite(risks)].max() + 1) - risks[:, action]
 
 
 def _least_lead(bounds: dict[str, Floats], rule: Rule, action: int) -> Floats:

@@ -71,7 +71,7 @@ class Parameters:
         return pd.DataFrame(table).set_axis(self.names)
 
     def plot(self, figure: Figure) -> None:
-        """`plot_trace_dist` for an entry of each of the first variables, on a figure that pyplot never sees."""
+        """`plot_trace_dist` for an entry of each of the first variables, drawn without pyplot."""
         from arviz_plots import PlotCollection, plot_trace_dist
 
         rank = [self.variables[:j].count(variable) for j, variable in enumerate(self.variables)]

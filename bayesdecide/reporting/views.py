@@ -55,6 +55,9 @@ class View:
     def names(self) -> list[str]:
         return [self.model.schema.names[j] for j in self.positions]
 
+    def grid(self, points: int) -> tuple[Floats, ...]:
+        return np.meshgrid(*(np.linspace(low, high, points) for low, high in self.limits))
+
     def rows(self, *values: Floats) -> Floats:
         """Whole rows, from an array of each feature's values."""
         rows = np.full((values[0].size, len(self.model.schema.columns)), np.nan)

@@ -83,7 +83,7 @@ def test_the_workflow(clf):
     result = bd.bayes_error(clf, measure=False, draws=1, rows=20_000)
     known = bd.BayesClassifier.from_densities(dict(enumerate(map(stats.multivariate_normal, mu[0, 0]))))
     assert result.bayes_error[0, 0].item() == pytest.approx(
-        bd.bayes_error(known).bayes_error.mean(), abs=0.015
+        bd.bayes_error(known).bayes_error.mean().item(), abs=0.015
     )
 
     point = {"mu": mu[0, 0]}
@@ -129,9 +129,7 @@ def test_inside_a_product_inside_a_stack():
     member = stack.members_["mine"]
     assert_allclose(stack.predictive(rows).probability, member.predict_proba(rows), atol=1e-9)
     assert_allclose(
-        member.idata_.posterior["mu" if "mu" in member.idata_.posterior else "part0::mu"].mean(
-            ["chain", "draw"]
-        ),
+        member.idata_.posterior["part0::mu"].mean(["chain", "draw"]),
         exact_posterior(ROWS)[0],
         atol=0.12,
     )
@@ -151,7 +149,7 @@ def by_site(x, y, site):
 
 
 def exact_at_site(site, x):
-    """Everything is jointly Gaussian: θ is (mu, shift, six effects about it, and a seventh for a new site)."""
+    """Everything is jointly Gaussian: θ is mu, the shift, and effects for six sites and a new one."""
     design = np.column_stack([np.eye(2)[(CODES > 0) * 1], np.ones(36), np.eye(7)[SITES]])
     cov = np.linalg.inv(np.diag(1 / np.array([9, 9, 1, *[2.25] * 7])) + design.T @ design / 0.25)
     new = np.column_stack([np.eye(2), np.ones(2), np.eye(7)[[site, site]]])
@@ -258,11 +256,15 @@ def means():
         (lambda x, y: pm.Normal("x", means()[CODES], observed=x), "labels are baked in"),
         (lambda x, y: pm.Normal("x", means()[y], observed=ROWS), "No variable .* observed=x"),
         (lambda x, y: pm.Normal("x", means()[y], observed=pt.exp(x)), "unchanged"),
-        (lambda x, y: pm.Normal("x", means()[y, 0], observed=x[:, 0]), "each column once, but not so 'x1'"),
+        (
+            lambda x, y: pm.Normal("x", means()[y, 0], observed=x[:, 0]),
+            "exactly once, and does not observe 'x1'",
+        ),
         (lambda x, y: pm.Normal("x", means()[y] + ROWS, observed=x), "cannot be applied to new rows"),
         (lambda x, y: pm.Normal("x", means()[y] + pm.Normal("z", shape=(36, 1)), observed=x), "latent"),
         (lambda x, y: pm.Normal("x", means()[y] + x.get_value().mean(), observed=x), "another density"),
         (lambda x, y: (normal(x, y), pm.Potential("p", x.sum())), "CustomDist"),
+        (lambda x, y: pm.Normal("x", pm.Normal("mu", dims="label")[y], observed=x), "do not line up"),
         (lambda x: None, r"must take \(x, y\)"),
         (by_site, "groups="),
         (pm.Model(), "from_pymc"),
@@ -312,3 +314,24 @@ def test_ctrl_c_leaves_no_short_trace():
             sample_nuts(model, Sampling(chains=1, options=options))
     finally:
         signal.signal(signal.SIGINT, previous)
+
+
+def test_adopting_a_multivariate_model_with_sites():
+    root = np.array([[1.0, 0.0], [0.6, 0.8]])
+    with pm.Model(coords={"site": list("uvwxyz")}) as model:
+        k, site = pm.Data("k", CODES), pm.Data("at", SITES)
+        mu, spread = pm.Normal("mu", shape=(3, 2)), pm.LogNormal("spread", dims="site")
+        pm.MvNormal("obs", mu[k], chol=spread[site][:, None, None] * root, observed=pm.Data("x", ROWS))
+    spreads = THETA.reshape(20, 6)
+    with pytest.raises(ValueError, match="which of 'k', 'at' is the class"):
+        bd.BayesClassifier.from_pymc(model, trace(mu=THETA, spread=spreads))
+    clf = bd.BayesClassifier.from_pymc(
+        model, trace(mu=THETA, spread=spreads), group="at", class_prior="uniform"
+    )
+    log_density = [
+        np.transpose(
+            [stats.multivariate_normal.logpdf(ROWS, mean, spread**2 * root @ root.T) for mean in means]
+        )
+        for means, spread in zip(THETA, spreads[:, 1], strict=True)
+    ]
+    assert_allclose(clf.predict_proba(ROWS, groups=["v"] * 36), averaged(log_density))

@@ -80,29 +80,15 @@ def adopt_pymc(
         raise TypeError("idata must be the DataTree that pm.sample returned, with a posterior group.")
     x_names, y = _roles(model, x, y, group)
     tables = [_training_values(model, idata, name) for name in x_names]
-    labels, groups = (None if name is None else _indices(model, idata, name) for name in (y, group))
-    assert labels is not None
-    rows = np.column_stack(tables).astype(np.float64)
-    if features is None:
-        features = _feature_names(model, x_names, tables)
-    elif len(features) != rows.shape[1]:
-        raise ValueError(f"The model has {rows.shape[1]} features, but `features` names {len(features)}.")
-    schema = (
-        Schema.numbered(rows.shape[1])
-        if features is None
-        else Schema(tuple(Column(str(name)) for name in features), named=True)
-    )
-
-    dims = {
-        dim: "obs"
-        for name in (*x_names, y, *(rv.name for rv in model.observed_RVs))
-        for dim in model.named_vars_to_dims.get(name, ())[:1]
-        if dim and _length(model, dim) == len(model[y].get_value())
-    }
+    rows, labels = np.column_stack(tables).astype(np.float64), _indices(model, idata, y)
+    schema = _schema(rows.shape[1], _feature_names(model, x_names, tables) if features is None else features)
+    dims = dict.fromkeys(_row_dimensions(model, y), "obs")
+    groups: Ints | None = None
     group_names: tuple[Any, ...] = ()
-    if groups is not None:
+    if group is not None:
+        groups = _indices(model, idata, group)
         group_dim = group_dim or _dimension(model, groups, "group_dim", exclude=classes)
-        if group_dim not in model.coords:
+        if group_dim is None:
             raise ValueError("Name the model's dimension of the group effects with group_dim=.")
         dims[group_dim], group_names = "group", _coordinate(model, group_dim)
     if classes is None:
@@ -110,9 +96,9 @@ def adopt_pymc(
     names = _coordinate(model, classes) if isinstance(classes, str) else tuple(map(plain, classes))
     if len(set(names)) < max(len(names), labels.max() + 1, 2):
         raise ValueError(
-            f"{y!r} runs from 0 to {labels.max()}, so it needs a different label for each, and at least two, but `classes` is {listing(names)}."
+            f"{y!r} runs from 0 to {labels.max()}, so it needs a different label for each, and at least two, "
+            f"but `classes` is {listing(names)}."
         )
-
     sample = Sample(rows, labels, schema.columns, names, groups, group_names)
     family = PyMCFamily(Replay(model, x_names, y, group, dims))
     fit = family.fit(sample, Sampling(seed=random_state), idata)
@@ -153,18 +139,16 @@ def _roles(model: "pm.Model", x: Any, y: str | None, group: str | None) -> tuple
 
 def _training_values(model: "pm.Model", idata: "xr.DataTree", name: str) -> np.ndarray:
     """From the trace if possible, since `pm.set_data` may have changed the model after it was sampled."""
+    from pytensor.scalar import Cast
+
     if "constant_data" in idata.children and name in idata["constant_data"]:
-        return idata["constant_data"][name].values
+        return np.asarray(idata["constant_data"][name])
     for rv in model.observed_RVs if "observed_data" in idata.children else ():
         value = model.rvs_to_values[rv]
-        is_cast = (
-            value.owner is not None
-            and value.owner.inputs == [model[name]]
-            and value.ndim == model[name].ndim
-            and hasattr(value.owner.op, "scalar_op")
-        )
-        if (value is model[name] or is_cast) and rv.name in idata["observed_data"]:
-            return idata["observed_data"][rv.name].values
+        if value.owner and isinstance(getattr(value.owner.op, "scalar_op", None), Cast):
+            value = value.owner.inputs[0]
+        if value is model[name] and rv.name in idata["observed_data"]:
+            return np.asarray(idata["observed_data"][rv.name])
     return model[name].get_value()
 
 
@@ -173,6 +157,23 @@ def _indices(model: "pm.Model", idata: "xr.DataTree", name: str) -> Ints:
     if values.ndim != 1 or (values < 0).any() or (values % 1).any():
         raise ValueError(f"{name!r} must hold one index for each row, counting from 0.")
     return values.astype(np.intp)
+
+
+def _schema(width: int, features: Sequence[Any] | None) -> Schema:
+    if features is None:
+        return Schema.numbered(width)
+    if len(features) != width:
+        raise ValueError(f"The model has {width} features, but `features` names {len(features)}.")
+    return Schema(tuple(Column(str(name)) for name in features), named=True)
+
+
+def _row_dimensions(model: "pm.Model", y: str) -> list[str]:
+    first = [
+        dim
+        for v in (*model.data_vars, *model.observed_RVs)
+        for dim in model.named_vars_to_dims.get(v.name, ())[:1]
+    ]
+    return [dim for dim in first if dim and _length(model, dim) == len(model[y].get_value())]
 
 
 def _feature_names(model: "pm.Model", names: Sequence[str], tables: Sequence[np.ndarray]) -> list[Any] | None:

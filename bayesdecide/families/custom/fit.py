@@ -11,7 +11,7 @@ from ...arrays import Floats, Ints
 from ...inputs.names import locate
 from ...inputs.sample import Sample
 from ..averaging import PlainAverage, log_mean_exp
-from ..base import Draws, Sampling
+from ..base import Draws
 from ..marginals import MarginalLevels
 from ..traces import TRACE_FLOATS, draw_runs
 from .building import BUILDING, build_model, copy_into_context, placeholder
@@ -63,7 +63,7 @@ class PyMCFit(PlainAverage):
 
     def draws(self, index: Ints) -> "PyMCDraws":
         theta = {**self.posterior.flat, **(self.new_site if self.site is None else {})}
-        # Each place in `new_site` is a new group. Taking them in turn also averages over any group covariates.
+        # Each place in `new_site` is a new group. Taking them in turn averages over any group covariates.
         places = len(self.layout.group_names) or 1
         sites = index % places if self.site is None else np.full(len(index), self.site)
         chosen = {rv.name: theta[rv.name][index] for rv in self.program.shapes}
@@ -131,8 +131,9 @@ class PyMCFit(PlainAverage):
 
     def describe(self) -> list[str]:
         sites = f" It has effects for {len(self.layout.group_names)} groups, and draws those of a new group."
+        sites = sites if self.new_site else ""
         return [
-            f"The user's own PyMC model, averaged over {self.sampling.total:,} draws.{sites if self.new_site else ''}",
+            f"The user's own PyMC model, averaged over {self.sampling.total:,} draws.{sites}",
             f"Its likelihood and priors: {'; '.join(self.formulas)}.",
         ]
 

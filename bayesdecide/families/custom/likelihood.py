@@ -13,8 +13,12 @@ from .building import SIGNATURE, Built
 
 ROW_BY_ROW = (
     "A row's density must depend only on the parameters and on that row's x, y and group, so that it can be "
-    "worked out for new rows. Use those tensors in place of NumPy arrays of the training rows (x.mean(axis=0) "
-    "is fine, x.eval().mean() is not), and sum out any latent variable of a row, as pm.Mixture does."
+    "worked out for new rows. Use those tensors in place of NumPy arrays of the training rows "
+    "(x.mean(axis=0) is fine, x.eval().mean() is not), and sum out a row's latent state, as pm.Mixture does."
+)
+_LINE_UP = (
+    "The parameters do not line up with the observed values. x is always (obs, feature), so give the "
+    "parameters dims=('label', 'feature'), or observe one column as x[:, 0]."
 )
 
 
@@ -123,13 +127,13 @@ class Likelihood:
         logps = [pm.logp(term.rv, self._value(term.rv)) for term in self.terms]
         total = np.zeros(len(rows))
         given = {rv: theta[rv.name] for rv in self.model.free_RVs}
-        for term, values in zip(self.terms, evaluate(logps, given), strict=True):
+        try:
+            results = evaluate(logps, given)
+        except ValueError as error:
+            raise ValueError(_LINE_UP) from error
+        for term, values in zip(self.terms, results, strict=True):
             if values.shape != (len(rows), *term.unit_shape):
-                raise ValueError(
-                    f"The parameters of {term.rv.name!r} do not line up with its observed value: its log "
-                    f"density has shape {values.shape}, not {(len(rows), *term.unit_shape)}. x is always "
-                    "(obs, feature), so give parameters dims=('label', 'feature'), or observe x[:, 0]."
-                )
+                raise ValueError(f"The log density of {term.rv.name!r} has shape {values.shape}. {_LINE_UP}")
             total += np.where(term.measured(rows), values, 0.0).reshape(len(rows), -1).sum(axis=1)
         return total
 
@@ -169,7 +173,7 @@ class Likelihood:
         if (times != 1).any():
             wrong = listing(self.names[j] for j in np.flatnonzero(times != 1))
             raise ValueError(
-                f"The model must observe each column once, but not so {wrong}. Model it or drop it."
+                f"The model must observe each column exactly once, and does not observe {wrong} so."
             )
         if self.built.x in self.reads(self.model.potentials):
             raise ValueError(
@@ -177,7 +181,7 @@ class Likelihood:
             )
         if self.built.y not in self.reads(term.rv for term in self.terms):
             raise ValueError(
-                "The likelihood does not depend on y, so no row can be tried in another class. If the training "
+                "The likelihood does not depend on y, so no row can be tried in another class. If the "
                 "labels are baked in as a NumPy array, index the parameters with the tensor instead: mu[y]."
             )
         if self.built.group in self.reads(term.rv for term in self.terms) and not self.site_effects:

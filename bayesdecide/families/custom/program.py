@@ -112,7 +112,7 @@ class Program:
         cells = [pt.tensor(dtype=term.rv.dtype, shape=(1, *term.columns.shape)) for term in self.terms]
         measured = [pt.tensor(dtype="bool", shape=(1, *term.unit_shape)) for term in self.terms]
         logps = [pm.logp(rv, value) for rv, value in zip(rvs, cells, strict=True)]
-        total = sum(pt.switch(keep, logp, 0.0).sum() for keep, logp in zip(measured, logps, strict=True))
+        total: Any = sum(pt.switch(keep, logp, 0.0).sum() for keep, logp in zip(measured, logps, strict=True))
         # Impossible parameters must rule out their own draw and class, not the whole batch.
         total = rewrite_graph(total, include=(), custom_rewrite=in2out(local_check_parameter_to_ninf_switch))
         total = rewrite_graph(total, include=("ShapeOpt", "canonicalize"))
@@ -145,7 +145,7 @@ class Program:
 
 
 def _solve_rows_together(graph: Any) -> Any:
-    """Give a triangular solve all rows (axis 2) as one matrix. A call to LAPACK for each costs 10 times more."""
+    """Give a triangular solve all rows (axis 2) as one matrix, which spares a call to LAPACK for each."""
     import pytensor.tensor as pt
     from pytensor.graph import node_rewriter, rewrite_graph
     from pytensor.graph.rewriting.basic import in2out
