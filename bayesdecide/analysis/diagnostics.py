@@ -58,13 +58,12 @@ def diagnose(clf: BayesClassifier, X: Any = None, y: Any = None) -> Diagnosis:
 def _convergence(model: Model) -> Iterator[Check]:
     if not model.members:
         yield _run("convergence", sampling.convergence, model)
-    traces, work = _MOST_TRACES, _TRACE_WORK
+    traces, work, left_out = _MOST_TRACES, _TRACE_WORK, []
     for name, member in model.members.items():
         if not held_out.is_exact(member):
             cost = int(model.counts.sum()) * member.fit.draw_size * member.fit.sampling.total
             if not traces or cost > work:
-                note = f"Its chains are not run here, to save time: use diagnose(clf.members_[{name!r}])."
-                yield Check("convergence", "skipped", {}, note, name)
+                left_out.append(name)
                 continue
             traces, work = traces - 1, work - cost
         check = _run("convergence", sampling.convergence, member, name)
@@ -73,6 +72,9 @@ def _convergence(model: Model) -> Iterator[Check]:
             advice = "the stack's measured results stand, but do not quote this member's parameters"
             check = replace(check, verdict="warn", message=f"{check.message.rpartition(': ')[0]}: {advice}.")
         yield check
+    if left_out:
+        note = "To save time, some members' long chains were not run: call diagnose on those in `members_`."
+        yield Check("convergence", "skipped", {"members": left_out}, note, f"{len(left_out)} not run")
 
 
 def _run[Subject](

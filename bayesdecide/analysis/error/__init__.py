@@ -14,6 +14,7 @@ from .. import held_out
 from ..held_out import Predictions
 from ..rates import Weighting, bootstrap_counts
 from ..rule import OUTCOMES, Rule
+from .line import QUADRATURE_POINTS
 from .posterior import Question, Rates, posterior_rates, row_work
 
 __all__ = ["bayes_error"]
@@ -94,7 +95,8 @@ def _of_model(model: Model, question: Question) -> xr.Dataset:
 
 def _of_stack(model: Model, question: Question) -> xr.Dataset:
     rows = question.rows or 400
-    work = rows * sum(row_work(member) for member in model.members.values())
+    points = rows if len(model.schema.columns) > 1 else QUADRATURE_POINTS
+    work = points * sum(row_work(member) for member in model.members.values())
     question = replace(question, draws=question.per_chain(model, work), rows=rows)
     members = [posterior_rates(member, question, fitted=False) for member in model.members.values()]
     result = xr.concat([_labelled(rates, question.rule, _NAMES[:1]) for rates in members], "member")

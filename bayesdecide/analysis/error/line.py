@@ -16,6 +16,8 @@ from .support import log_density_at
 # A region beyond this quantile of every class is left to its inner neighbour: rounding rules out there.
 _TAIL = 1e-10
 _MOST_CUTS = 10_000
+# About how many points the quadrature of one draw takes.
+QUADRATURE_POINTS = 4_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +36,7 @@ class Line:
     @property
     def rows(self) -> int:
         """About how many points one draw is evaluated at."""
-        return 4_000 if isinstance(self.support, Panels) else len(self.support)
+        return QUADRATURE_POINTS if isinstance(self.support, Panels) else len(self.support)
 
     @cached_property
     def regions(self) -> tuple[Floats, Ints]:
