@@ -50,7 +50,7 @@ def figures_of_model(
     try:
         images["densities"] = plot_image(densities, (7, max(3, 0.2 * n_classes)), clf, **rule)
         if count > 1:
-            rows, options = (X, y) if include_data else (), {"ci_prob": ci_prob, "resolution": 80}
+            rows, options = (X, y) if include_data else (), {"ci_prob": ci_prob, "resolution": 60}
             images["regions"] = plot_image(decision_regions, (7, 4.6), clf, *rows, **rule, **options)
     except (NotImplementedError, ValueError) as reason:  # No random rows, or no way to leave a feature out.
         return images, str(reason)

@@ -12,6 +12,7 @@ from ..inputs.names import folded, listing, locate
 from ..model import Model
 
 _REPLICATES, _TAIL, _MARGIN = 400, 0.01, 0.12
+_COMPARED_CLASSES = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,15 +86,22 @@ def _named(model: Model, features: Any) -> list[int]:
 
 
 def _best(model: Model, by_class: Floats | None, count: int) -> list[int]:
-    """Those whose class medians lie furthest apart for their spread, with counts last."""
+    """One at a time, the feature that most lessens the overlap between pairs of classes, with counts last."""
     candidates = measurements(model)
     if by_class is None or len(candidates) <= count:
         return candidates[:count]
-    values = np.nan_to_num(by_class[..., candidates])
+    values = np.nan_to_num(by_class[:_COMPARED_CLASSES, :, candidates])
     low, middle, high = np.quantile(values, [0.25, 0.5, 0.75], axis=1)
-    apart = middle.std(axis=0) / np.maximum((high - low).mean(axis=0), 1e-300)
-    order = np.lexsort((-apart, ~(values % 1).any(axis=(0, 1))))
-    return sorted(candidates[j] for j in order[:count])
+    first, second = np.triu_indices(len(middle), 1)
+    gaps = (middle[first] - middle[second]) / np.maximum((high - low).mean(axis=0), 1e-100)
+    overlap, penalty = np.exp(-(gaps**2) / 4), 1.0 * ~(values % 1).any(axis=(0, 1))
+    chosen: list[int] = []
+    for _ in range(count):
+        chosen.append(
+            int((penalty + (overlap * overlap[:, chosen].prod(axis=1)[:, None]).mean(axis=0)).argmin())
+        )
+        penalty[chosen] = np.inf
+    return sorted(candidates[j] for j in chosen)
 
 
 def _range(by_class: Floats, tail: float) -> Floats:

@@ -123,9 +123,10 @@ def test_threads_and_memory(clf):
 def test_inside_a_product_inside_a_stack():
     product = bd.Product([([0, 1], bd.PyMCFamily(normal))], remainder=bd.Gaussian())
     rows = np.column_stack([ROWS, POSITIVE[::-1, 0]])
-    stack = bd.BayesClassifier(bd.Stack({"mine": product}, cv=2), draws=100, chains=2, **QUIET).fit(
-        rows, CODES
-    )
+    # PyMC's own NUTS, uncompiled, is the quickest for three short runs.
+    options = {"compile_kwargs": {"mode": "FAST_COMPILE"}, "tune": 100, "quiet": True, "cores": 1}
+    stack = bd.BayesClassifier(bd.Stack({"mine": product}, cv=2), sampler_kwargs=options, random_state=0)
+    stack.set_params(draws=200, chains=1).fit(rows, CODES)
     member = stack.members_["mine"]
     assert_allclose(stack.predictive(rows).probability, member.predict_proba(rows), atol=1e-9)
     assert_allclose(

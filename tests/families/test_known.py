@@ -109,7 +109,7 @@ def test_the_handbooks_example():
 )
 def test_typicality_with_one_feature_is_the_tail_area(density, rows, expected):
     result = beside_a_gaussian(density, rows).predictive(rows)
-    assert_allclose(result.typicality.sel(label="a"), expected, atol=1e-3)
+    assert_allclose(result.typicality.sel(label="a"), expected, atol=3e-3)  # The table has 1,024 knots.
 
 
 @pytest.mark.parametrize("name", ["multivariate_normal", "multivariate_t", "independent"])

@@ -152,7 +152,7 @@ def test_known_densities(folder):
     assert "Bayes error is 15.4%." in words(bd.report(handbook, folder / "known.html"), "verdict")
     functions = {k: stats.multivariate_normal([0, 0.3 + 0.4 * k], [0.25, 0.04]).logpdf for k in (0, 1)}
     bare = bd.BayesClassifier.from_densities(functions)
-    assert "cannot be worked out" in words(bd.report(bare, folder / "functions.html", *TEST))
+    assert "cannot be worked out" in words(bd.report(bare, folder / "functions.html"))
 
 
 def test_matplotlib_is_left_as_it_was(awkward, folder):

@@ -145,7 +145,7 @@ class Program:
 
 
 def _solve_rows_together(graph: Any) -> Any:
-    """Give a triangular solve all rows (axis 2) as one matrix, which spares a call to LAPACK for each."""
+    """Multiply all rows (axis 2) by a triangular matrix's inverse, in place of a call to LAPACK for each."""
     import pytensor.tensor as pt
     from pytensor.graph import node_rewriter, rewrite_graph
     from pytensor.graph.rewriting.basic import in2out
@@ -160,10 +160,8 @@ def _solve_rows_together(graph: Any) -> Any:
         if not matrix.type.broadcastable[2] or vectors.type.broadcastable[2]:
             return None
         options = {"lower": solve.lower, "unit_diagonal": solve.unit_diagonal, "b_ndim": 2}
-        return [
-            pt.moveaxis(
-                pt.linalg.solve_triangular(matrix.squeeze(2), pt.moveaxis(vectors, 2, -1), **options), -1, 2
-            )
-        ]
+        size = matrix.type.shape[-1] or matrix.shape[-1]
+        inverse = pt.linalg.solve_triangular(matrix.squeeze(2), pt.eye(size), **options)
+        return [pt.moveaxis(pt.moveaxis(vectors, 2, -2) @ inverse.mT, -2, 2)]
 
     return rewrite_graph(graph, include=(), custom_rewrite=in2out(together))
