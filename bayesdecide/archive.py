@@ -56,7 +56,9 @@ def _stored_idata(load_tree: Any, *positions: int) -> "xr.DataTree":
 
 
 def _function(build: Any, name: str) -> Any:
-    function = {str(key): value for key, value in build.items()}.get(name) if isinstance(build, Mapping) else build
+    function = (
+        {str(key): value for key, value in build.items()}.get(name) if isinstance(build, Mapping) else build
+    )
     if function is None:
         raise ValueError(
             f"This model needs the code called {name!r}, and a file never holds code. Pass it again: "

@@ -140,8 +140,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         import xarray as xr
 
         if chunked.applies_to(X):
-            options = {"ci_prob": ci_prob, "class_prior": class_prior, "groups": groups}
-            return chunked.predictive(partial(self._without_rows().predictive, **options), X)
+            method = partial(self._for_blocks(groups).predictive, ci_prob=ci_prob, class_prior=class_prior)
+            return chunked.predictive(method, X)
         result = self._apply(partial(Model.predictive, ci_prob=ci_prob), X, class_prior, groups)
         index = row_index(X).to_flat_index().rename("obs")
         variables = {name: (("obs", "label"), values) for name, values in result.items()}
@@ -166,8 +166,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         if min_typicality is not None and not 0 <= min_typicality <= 1:
             raise ValueError(f"min_typicality is a probability, such as 0.01, but is {min_typicality}.")
         if chunked.applies_to(X):
-            options = {"reject_cost": reject_cost, "loss": loss, "class_prior": class_prior, "groups": groups}
-            method = partial(self._without_rows().decide, min_typicality=min_typicality, **options)
+            options = {"reject_cost": reject_cost, "loss": loss, "class_prior": class_prior}
+            method = partial(self._for_blocks(groups).decide, min_typicality=min_typicality, **options)
             return chunked.decide(method, X)
         actions, matrix = (
             (self._model.classes, None) if loss is None else loss_table(loss, self._model.classes)
@@ -179,7 +179,9 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         reason = (action == decision.REJECT).view(np.int8) - 1
         if min_typicality is not None:
             if np.isnan(result["typicality"]).any():
-                raise ValueError("min_typicality needs random rows from each class, which these densities cannot give.")
+                raise ValueError(
+                    "min_typicality needs random rows from each class, which these densities cannot give."
+                )
             atypical = result["typicality"] < min_typicality
             action[atypical], reason[atypical] = decision.REJECT, REASONS.index("atypical")
             if reject_cost is not None:
@@ -258,8 +260,12 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
             self.feature_names_in_ = np.array([column.name for column in model.schema.columns], dtype=object)
         return self
 
-    def _without_rows(self) -> Self:
+    def _for_blocks(self, groups: Any) -> Self:
         """A copy that only predicts, and is light to send to other machines."""
+        if groups is not None:
+            raise ValueError(
+                "groups cannot go with a chunked or gridded X. Predict each group's rows as a table."
+            )
         return clone(self)._adopt(replace(self._model, sample=None, stored_idata=None))
 
     def _sampling(self) -> Sampling:

@@ -78,7 +78,7 @@ class Model:
             for position, member in enumerate(self.fit.members)
         }
 
-    def by_group(self, method: Callable[[Self, Floats], Any], rows: Floats, names: Any, groups: Ints) -> Any:
+    def by_group(self, method: Callable[[Self, Any], Any], rows: Any, names: Any, groups: Ints) -> Any:
         """`method(model, rows)` with each row given to its own group's model. It returns arrays, or a dict of them."""
         fits = [self.fit.for_group(name) for name in names]
         if all(fit is self.fit for fit in fits):
@@ -218,7 +218,9 @@ class Model:
         ]
 
     def _mcse(self, chunk: Floats, prior: ClassPrior) -> Floats:
-        return decision.mcse(self.fit.log_density_batches(chunk) + prior.log_mean)
+        """Between batches or, where that is larger, between whole chains: a stuck chain agrees with itself."""
+        joint, chains = self.fit.log_density_batches(chunk) + prior.log_mean, self.fit.sampling.chains
+        return np.maximum(decision.mcse(joint), decision.mcse(joint, chains))
 
     def _map[Result](
         self, function: Callable[[slice, Floats], Result], rows: Floats, width: int

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..arrays import Floats, Ints
 from ..classifier import BayesClassifier
 from ..families.arviz_labels import allow_label_dimension
 from ..families.traces import TRACE_FLOATS, as_tree
@@ -44,9 +45,17 @@ def sample_predictive(clf: BayesClassifier, X: Any = None, y: Any = None) -> "xr
     shares = model.own_prior.before_labels().draws(groups["prior"].sizes.get("draw", 1), rng)
     groups["prior"]["class_prior"] = (("chain", "draw", "label"), shares[None])
     per_chain = max(1, TRACE_FLOATS // (sample.rows.size * sampling.chains))
-    rows = np.concatenate([run.simulate(sample.labels, rng) for _, run in model.draws(per_chain, sample.rows.size)])
+
+    def replicate(part: Model, positions: Ints) -> Floats:
+        runs = part.draws(per_chain, sample.rows.size)
+        return np.concatenate([run.simulate(sample.labels[positions], rng) for _, run in runs]).swapaxes(0, 1)
+
+    own = np.zeros(len(sample), np.intp) if sample.groups is None else sample.groups
+    rows = model.by_group(replicate, np.arange(len(sample)), sample.group_names, own).swapaxes(0, 1)
     dims = ("chain", "draw", "obs", "feature")
-    groups["posterior_predictive"] = xr.Dataset({"x": (dims, rows.reshape(sampling.chains, -1, *sample.rows.shape))})
+    groups["posterior_predictive"] = xr.Dataset(
+        {"x": (dims, rows.reshape(sampling.chains, -1, *sample.rows.shape))}
+    )
     features = [str(column.name) for column in sample.columns]
     for name in ("prior_predictive", "posterior_predictive"):
         groups[name] = groups[name].assign_coords(feature=features)

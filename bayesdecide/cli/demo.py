@@ -41,10 +41,7 @@ def run(options: Namespace) -> None:
     print(rates.to_string(index=False, float_format="{:.3f}".format))
 
     print("\nArviZ's summary of the posterior:")
-    # ArviZ builds its table along a new dimension called "label", and fails if that name is taken.
-    posterior = clf.idata_["posterior"].to_dataset()
-    posterior = posterior.rename(label="class") if "label" in posterior.dims else posterior
-    print(az.summary(posterior).to_string(max_rows=_SUMMARY_ROWS), flush=True)
+    print(az.summary(clf.idata_).to_string(max_rows=_SUMMARY_ROWS), flush=True)
     bd.report(clf, options.report, *test)
     print(f"\nWrote the report to {options.report}.")
 

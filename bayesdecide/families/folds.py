@@ -1,12 +1,81 @@
-"""The folds on which a stack's weights rest."""
+"""The cross-validation on which a stack's weights rest."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import product
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Ints
+from ..arrays import Bools, Floats, Ints
 from ..inputs.sample import Sample
+from ..kernels.threads import map_chunks, parallel_map
+from .base import Family, Fit, Sampling
+from .components.chains import progress_bar
+
+_FOLD_STATES = 8
+
+
+@dataclass
+class CrossValidation:
+    families: list[Family]
+    sample: Sample
+    splits: list[tuple[Ints, Ints]]
+    serial: bool
+    fits: dict[tuple[int, int], Fit] = field(default_factory=dict)
+
+    def run(self, sampling: Sampling) -> Floats:
+        """Fit every family in every fold, and give the held-out log densities over (family, obs, label)."""
+        out = np.zeros((len(self.families), len(self.sample), len(self.sample.classes)))
+
+        def hold_out(m: int, fold: int) -> None:
+            (train, test), brief = (
+                self.splits[fold],
+                replace(sampling.branch(40, m, fold), brief=_FOLD_STATES),
+            )
+            fit = self.fits[m, fold] = self.families[m].fit(self.sample.take(train), brief)
+            if fit.members:
+                raise ValueError("A Stack cannot be a member of another. List its members in the outer one.")
+            out[m, test] = self._apply(fit.log_density, test, fit.width)
+            bar.update()
+
+        with progress_bar(
+            len(out) * len(self.splits), "Cross-validating", "fit", sampling.brief is None
+        ) as bar:
+            self._each(hold_out, range(len(out)))
+        return out
+
+    def typicality(self, chosen: Ints) -> Floats:
+        """Of each held-out row in its own class, over (chosen family, obs)."""
+        out = np.ones((len(self.families), len(self.sample)))
+
+        def score(m: int, fold: int) -> None:
+            fit, test = self.fits[m, fold], self.splits[fold][1]
+            typical = self._apply(lambda rows: fit.log_density_and_typicality(rows)[1], test, fit.width)
+            out[m, test] = typical[np.arange(len(test)), self.sample.labels[test]]
+
+        self._each(score, chosen)
+        return out[chosen]
+
+    @property
+    def known_class(self) -> Bools:
+        """The rows whose class had other rows to learn from. Only they can judge a model."""
+        known, labels = np.zeros(len(self.sample), bool), self.sample.labels
+        for train, test in self.splits:
+            known[test] = np.isin(labels[test], labels[train])
+        return known
+
+    def _apply(self, function: Callable[[Floats], Floats], rows: Ints, width: int) -> Floats:
+        return np.concatenate(map_chunks(lambda at: function(self.sample.rows[rows[at]]), len(rows), width))
+
+    def _each(self, job: Callable[[int, int], None], families: Any) -> None:
+        pairs = list(product(families, range(len(self.splits))))
+        if self.serial:
+            for pair in pairs:
+                job(*pair)
+        else:  # The costly families come last in a list, and should start first.
+            parallel_map(lambda pair: job(*pair), pairs[::-1])
 
 
 def folds(sample: Sample, cv: Any) -> list[tuple[Ints, Ints]]:
@@ -16,13 +85,25 @@ def folds(sample: Sample, cv: Any) -> list[tuple[Ints, Ints]]:
     if isinstance(cv, Integral):
         if int(cv) < 2:
             raise ValueError(f"cv must be at least 2, but is {cv}.")
-        fold = _deal_rows(sample, int(cv)) if sample.groups is None else _deal_groups(sample, sample.groups, int(cv))
-        return [(np.flatnonzero(fold != f), np.flatnonzero(fold == f)) for f in np.unique(fold) if (fold != f).any()]
+        fold = (
+            _deal_rows(sample, int(cv))
+            if sample.groups is None
+            else _deal_groups(sample, sample.groups, int(cv))
+        )
+        return [
+            (np.flatnonzero(fold != f), np.flatnonzero(fold == f))
+            for f in np.unique(fold)
+            if (fold != f).any()
+        ]
     splits = list(cv.split(sample.rows, sample.labels, sample.groups))
     if not np.array_equal(np.sort(np.concatenate([test for _, test in splits])), np.arange(len(sample))):
         raise ValueError(f"cv must hold each row out exactly once, as KFold does, but {cv!r} does not.")
-    if sample.groups is not None and any(np.isin(sample.groups[a], sample.groups[b]).any() for a, b in splits):
-        raise ValueError(f"{cv!r} splits a group between the sides. Give a number, or a splitter such as GroupKFold.")
+    if sample.groups is not None and any(
+        np.isin(sample.groups[a], sample.groups[b]).any() for a, b in splits
+    ):
+        raise ValueError(
+            f"{cv!r} splits a group between the sides. Give a number, or a splitter such as GroupKFold."
+        )
     return splits
 
 

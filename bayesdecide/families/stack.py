@@ -10,16 +10,14 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..decision import log_sum_exp
 from ..inputs.sample import Sample
-from ..kernels.threads import map_chunks, parallel_map
 from .base import Family, Fit, HeldOut, Member, Sampling
-from .components.chains import progress_bar
-from .folds import folds
+from .folds import CrossValidation, folds
 
 if TYPE_CHECKING:
     import xarray as xr
 
-# States behind a member's predictions: in a fold, and at least and at most in the end.
-_FOLD_STATES, _FEWEST_STATES, _MOST_STATES = 8, 8, 64
+# States behind a member's predictions, which grow with its weight.
+_FEWEST_STATES, _MOST_STATES = 8, 64
 # A lighter member is dropped: it would cost a fit and change next to nothing.
 _LEAST_WEIGHT = 0.02
 
@@ -43,40 +41,26 @@ class Stack(Family):
         families, splits = _by_name(self.members), folds(sample, self.cv)
         log_prior = np.log((sample.counts + 1) / (len(sample) + len(sample.classes)))
         # PyMC runs its own chains side by side, and does not compile safely on several threads.
-        serial = sampling.sampler == "nuts" or any(family.uses_pymc for family in families.values())
-        each = (lambda function, jobs: list(map(function, jobs))) if serial else parallel_map
-
-        def hold_out(job: tuple[int, int]) -> tuple[Floats, Floats]:
-            (train, test), family = splits[job[1]], list(families.values())[job[0]]
-            fit = family.fit(sample.take(train), replace(sampling.branch(40, *job), brief=_FOLD_STATES))
-            if fit.members:
-                raise ValueError("A Stack cannot be a member of another. List its members in the outer one.")
-            bar.update()
-            return _score(fit, sample.rows[test], sample.labels[test])
-
-        def finish(m: int) -> Member:
-            states = int(np.clip(2 * _MOST_STATES * weights[m], _FEWEST_STATES, _MOST_STATES))
-            name, family = list(families.items())[m]
-            return Member(name, float(weights[m]), family, family.fit(sample, replace(sampling.branch(41, m), brief=states)))
-
-        jobs = [(m, fold) for m in range(len(families)) for fold in range(len(splits))]
-        with progress_bar(len(jobs), "Cross-validating", "fit", sampling.brief is None) as bar:
-            results = each(hold_out, jobs)
-        density, typical = np.zeros((len(families), len(sample), len(log_prior))), np.ones((len(families), len(sample)))
-        known = np.zeros(len(sample), bool)  # Rows whose class had other rows to learn from.
-        for (m, fold), result in zip(jobs, results, strict=True):
-            train, test = splits[fold]
-            density[m, test], typical[m, test] = result
-            known[test] = np.isin(sample.labels[test], sample.labels[train])
-        log_probability = _normalised(density + log_prior, log_prior)[0]
+        serial = sampling.sampler == "nuts" or self.uses_pymc
+        validation = CrossValidation(list(families.values()), sample, splits, serial)
+        log_probability = _normalised(validation.run(sampling) + log_prior, log_prior)[0]
+        known = validation.known_class
         weights = stacking_weights(log_probability[:, np.flatnonzero(known), sample.labels[known]].T)
         kept = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
-        members = tuple(each(finish, kept))
+        typical = _mix_typicality(validation.typicality(kept), weights[kept])
+        ranks = np.sort(typical[known & ~np.isnan(sample.rows).all(axis=1)])
         stacked = log_sum_exp(log_probability[kept] + np.log(weights[kept])[:, None, None], axis=0)
-        ranks = _mix_typicality(typical[kept], weights[kept])[known & ~np.isnan(sample.rows).all(axis=1)]
+        members = []
+        for m in kept:
+            name, family = list(families.items())[m]
+            states = int(np.clip(2 * _MOST_STATES * weights[m], _FEWEST_STATES, _MOST_STATES))
+            fit = family.fit(sample, replace(sampling.branch(41, m), brief=states))
+            members.append(Member(name, float(weights[m]), family, fit))
         held_out = HeldOut(stacked - log_prior, sample.labels, sample.groups)
         sampling = replace(sampling, sampler="nuts") if serial else sampling
-        return StackFit(sampling, len(log_prior), members, log_prior, held_out, np.sort(ranks), len(families), len(splits))
+        return StackFit(
+            sampling, len(log_prior), tuple(members), log_prior, held_out, ranks, len(families), len(splits)
+        )
 
 
 def stacking_weights(log_probability: Floats) -> Floats:
@@ -129,7 +113,9 @@ class StackFit(Fit):
 
     def log_density_and_typicality(self, rows: Floats) -> tuple[Floats, Floats]:
         """The members' weighted typicality, ranked among held-out rows, and falling to 0 below the least."""
-        densities, typical = map(np.stack, zip(*(m.fit.log_density_and_typicality(rows) for m in self.kept), strict=True))
+        densities, typical = map(
+            np.stack, zip(*(m.fit.log_density_and_typicality(rows) for m in self.kept), strict=True)
+        )
         mixed = _mix_typicality(typical, self._weights)
         if len(self.ranks):
             values, counts = np.unique(self.ranks[self.ranks > 0], return_counts=True)
@@ -155,7 +141,9 @@ class StackFit(Fit):
         for member, size, end, own in zip(self.kept, sizes.tolist(), sizes.cumsum(), evidence, strict=True):
             if size:
                 draws = member.fit.log_density_draws(rows, log_prior, size)
-                out[end - size : end] = draws + (log_q - own.clip(-1e300) + np.log(member.weight * count / size))
+                out[end - size : end] = draws + (
+                    log_q - own.clip(-1e300) + np.log(member.weight * count / size)
+                )
         return out
 
     def simulate(self, labels: Ints, rng: np.random.Generator) -> Floats:
@@ -179,9 +167,14 @@ class StackFit(Fit):
         self._per_member("PyMC model")
 
     def describe(self) -> list[str]:
-        folds = f"{self.n_folds}-fold cross-validation" + (" by group" if self.folds.groups is not None else "")
+        folds = f"{self.n_folds}-fold cross-validation" + (
+            " by group" if self.folds.groups is not None else ""
+        )
         lines = [f"  {member.weight:4.0%}  {member.name}" for member in self.kept]
-        return [f"A stack of {self.n_candidates} models, weighted by {folds}. These carry the weight:", *lines]
+        return [
+            f"A stack of {self.n_candidates} models, weighted by {folds}. These carry the weight:",
+            *lines,
+        ]
 
     def treatments(self) -> list[str]:
         by_column = zip(*(member.fit.treatments() for member in self.kept), strict=True)
@@ -221,18 +214,13 @@ class StackFit(Fit):
 
 def _by_name(members: Any) -> dict[str, Family]:
     entries = members.items() if isinstance(members, Mapping) else members
-    pairs = [(" ".join(repr(entry).split()), entry) if isinstance(entry, Family) else entry for entry in entries]
+    pairs = [
+        (" ".join(repr(entry).split()), entry) if isinstance(entry, Family) else entry for entry in entries
+    ]
     if not pairs or not all(isinstance(pair, tuple) and isinstance(pair[1], Family) for pair in pairs):
         raise ValueError(f"A Stack needs one or more families, as a list or by name, but has {members!r}.")
     names = [str(name) for name, _ in pairs]
     return {f"{name} #{m}" if names.count(name) > 1 else name: pairs[m][1] for m, name in enumerate(names)}
-
-
-def _score(fit: Fit, rows: Floats, labels: Ints) -> tuple[Floats, Floats]:
-    """The log densities of held-out rows, and their typicalities in their own class."""
-    parts = map_chunks(lambda at: fit.log_density_and_typicality(rows[at]), len(rows), fit.width)
-    density, typical = map(np.concatenate, zip(*parts, strict=True))
-    return density, typical[np.arange(len(rows)), labels]
 
 
 def _normalised(joint: Floats, log_prior: Floats) -> tuple[Floats, Floats]:
@@ -240,7 +228,9 @@ def _normalised(joint: Floats, log_prior: Floats) -> tuple[Floats, Floats]:
     evidence = log_sum_exp(joint, axis=-1)[..., None]
     impossible = np.isneginf(evidence)
     log_probability = joint - np.where(impossible, 0.0, evidence)
-    return (np.where(impossible, log_prior, log_probability) if impossible.any() else log_probability), evidence
+    return (
+        np.where(impossible, log_prior, log_probability) if impossible.any() else log_probability
+    ), evidence
 
 
 def _mix_typicality(typical: Floats, weights: Floats) -> Floats:

@@ -53,14 +53,18 @@ class StudentT(Family):
         A `Prior`.
     """
 
-    def __init__(self, covariance: str = "auto", *, df: float | None = None, prior: Prior | None = None) -> None:
+    def __init__(
+        self, covariance: str = "auto", *, df: float | None = None, prior: Prior | None = None
+    ) -> None:
         self.covariance = covariance
         self.df = df
         self.prior = prior
 
     def fit(self, sample: Sample, sampling: Sampling) -> Fit:
         kinds = _kinds(sample)
-        return fit_components(sample, sampling, self.prior, **kinds, **_shape(self.covariance, self.df, **kinds))
+        return fit_components(
+            sample, sampling, self.prior, **kinds, **_shape(self.covariance, self.df, **kinds)
+        )
 
 
 class Mixture(Family):
@@ -103,7 +107,10 @@ class Mixture(Family):
             raise ValueError(f"The number of components must be a positive whole number, but is {count!r}.")
         kinds = _kinds(sample, column_mask(self.counts, sample.columns, "counts"))
         concentration = 0.1 if self.components is None else 2.0
-        shape = _shape(self.covariance, self.df, **kinds) | {"per_class": int(count), "concentration": concentration}
+        shape = _shape(self.covariance, self.df, **kinds) | {
+            "per_class": int(count),
+            "concentration": concentration,
+        }
         return fit_components(sample, sampling, self.prior, **kinds, **shape)
 
 

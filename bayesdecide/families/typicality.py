@@ -9,7 +9,6 @@ import numpy as np
 from ..arrays import Floats
 from ..kernels.decisions import read_levels
 
-_KNOTS = 8192
 # Replicates this close in log density are ties, as the rows of a discrete family are.
 _TIE = 1e-9
 
@@ -23,9 +22,11 @@ class LevelTable:
     chances: Floats  # (label, knot)
 
     @classmethod
-    def tabulate(cls, tops: Floats, reaches: Floats, chance_below: Callable[[Floats], Floats]) -> Self:
+    def tabulate(
+        cls, tops: Floats, reaches: Floats, chance_below: Callable[[Floats], Floats], knots: int = 1024
+    ) -> Self:
         """From a function of the drops in log density below the top, given as (label, knot)."""
-        position = np.arange(_KNOTS) / _KNOTS
+        position = np.arange(knots) / knots
         drops = (reaches[:, None] * position / (1 - position)) ** 2
         return cls(tops, reaches, np.pad(chance_below(drops), ((0, 0), (0, 1))))
 

@@ -38,7 +38,12 @@ def add_axes(rows: Floats, frame: Frame, axes: Axes, spherical: bool, out: Float
                 total[b], pending[b], observed[b] = 0.0, 0.0 if summing else 1.0, 0.0
             for j in range(d):
                 x, flag = tile[j * TILE :], seen[j * TILE :]
-                mean, factor, dof, constant = axes.mean[m, j], axes.factor[m, j], axes.dof[m, j], axes.constant[m, j]
+                mean, factor, dof, constant = (
+                    axes.mean[m, j],
+                    axes.factor[m, j],
+                    axes.dof[m, j],
+                    axes.constant[m, j],
+                )
                 if summing:
                     for b in range(TILE):
                         z = (x[b] - mean) * factor * flag[b]

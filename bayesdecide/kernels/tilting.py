@@ -99,7 +99,9 @@ def tilt_dense(
                         shrink = kappa[c] / strength / stretch
                     else:
                         for a in range(directions):
-                            pull += coordinates[pick, a] * coordinates[c, a] * gain / (stretch * (stretch + 1))
+                            pull += (
+                                coordinates[pick, a] * coordinates[c, a] * gain / (stretch * (stretch + 1))
+                            )
                 for a in range(directions):
                     moved[a] = shrink * coordinates[c, a] - (pull * coordinates[pick, a] if added else 0.0)
                 q, normal, exact = square[first:], gaussian[first:], result[first:]
@@ -114,7 +116,11 @@ def tilt_dense(
                             along[s] += length * entry[s]
                     for s in range(size):
                         q[s] += along[s] * along[s]
-                z, rest, log_det = noise.along[c, first:], noise.across[c, first:], noise.log_det[int(added), g, first:]
+                z, rest, log_det = (
+                    noise.along[c, first:],
+                    noise.across[c, first:],
+                    noise.log_det[int(added), g, first:],
+                )
                 error, tilt, half_weight = 1 / math.sqrt(strength), level[c], 0.5 * weight[c]
                 shift = log_scale[g] + constant
                 for s in range(size):
@@ -129,7 +135,13 @@ def tilt_dense(
 
 @step
 def _geometry(
-    values: Floats, holes: Ints, mean: Floats, whitener: Floats, share: Floats, coordinates: Floats, distance: Floats
+    values: Floats,
+    holes: Ints,
+    mean: Floats,
+    whitener: Floats,
+    share: Floats,
+    coordinates: Floats,
+    distance: Floats,
 ) -> float:
     """The whitened x − mean of each component in a basis of few directions, and −log |Ψ_observed| / 2."""
     members, d = mean.shape
@@ -254,7 +266,9 @@ def tilt_diagonal(
                     error_near = 1 / math.sqrt(before + weight)
                     for s in range(draws):
                         added = first <= s < last
-                        square[s] = ((near if added else gap) * precision[s] - z[s] * (error_near if added else error)) ** 2
+                        square[s] = (
+                            (near if added else gap) * precision[s] - z[s] * (error_near if added else error)
+                        ) ** 2
                         gaussian[s] -= 0.5 * weight * square[s]
                     _add_kernel(square, df, 1, constant - math.log(frame.scale[j]), draws, exact)
             for s in range(draws):

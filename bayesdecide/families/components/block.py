@@ -33,7 +33,9 @@ class Densities(ABC):
     def level_moments(self, rows: Floats) -> tuple[Floats, Floats]:
         """The mean and variance, over (term, obs), of the log density of a random row with the same holes."""
 
-    def log_sum(self, rows: Floats, extra: Floats | None, log_weight: Floats, target: Ints, out: Floats) -> None:
+    def log_sum(
+        self, rows: Floats, extra: Floats | None, log_weight: Floats, target: Ints, out: Floats
+    ) -> None:
         """out[r] = log Σ exp(log density + extra + log_weight) over the terms whose target is r."""
         terms = np.zeros((len(target), len(rows))) if extra is None else extra
         self.add_log_density(rows, terms)
@@ -47,7 +49,9 @@ class Graph(NamedTuple):
     """A block within a PyMC model."""
 
     log_density: Callable[[], Any]  # Builds the tensor over (obs, component of the row's class).
-    observe: Callable[[], None] | None  # Adds ordinary observed variables instead, if one component allows it.
+    observe: (
+        Callable[[], None] | None
+    )  # Adds ordinary observed variables instead, if one component allows it.
 
 
 @dataclass(frozen=True, eq=False)

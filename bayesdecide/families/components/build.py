@@ -49,12 +49,22 @@ def fit_components(
     template = np.zeros(len(varies))
     template[~varies] = np.fmin.reduce(sample.rows[:, ~varies])
     concentration = prior.positive("weight_concentration", concentration)
-    structure = Structure(tuple(blocks), len(sample.classes), per_class if blocks else 1, concentration, template)
-    return (NutsFit if sampling.sampler == "nuts" and blocks else StatesFit).sample(structure, sample, sampling)
+    structure = Structure(
+        tuple(blocks), len(sample.classes), per_class if blocks else 1, concentration, template
+    )
+    return (NutsFit if sampling.sampler == "nuts" and blocks else StatesFit).sample(
+        structure, sample, sampling
+    )
 
 
 def _measurements(
-    sample: Sample, measured: Bools, varies: Bools, prior: Prior, covariance: str, df: float | None, per_class: int
+    sample: Sample,
+    measured: Bools,
+    varies: Bools,
+    prior: Prior,
+    covariance: str,
+    df: float | None,
+    per_class: int,
 ) -> Measured:
     columns, n_classes = np.flatnonzero(measured & varies), len(sample.classes)
     rows = sample.rows if len(columns) == len(varies) else sample.rows[:, columns]
@@ -67,7 +77,9 @@ def _measurements(
     # One component a class may lie anywhere. Those of a mixture lie around their class, by a learned amount.
     mean = scales.class_centres * (per_class > 1)
     if prior.mean is not None:
-        mean = np.tile((prior.by_column("mean", stated_for)[kept] - scales.centre) / scales.scale, (n_classes, 1))
+        mean = np.tile(
+            (prior.by_column("mean", stated_for)[kept] - scales.centre) / scales.scale, (n_classes, 1)
+        )
     mean_strength = prior.positive("mean_strength", scales.mean_strength if per_class == 1 else np.nan)
 
     if not 0 <= prior.correlation < 1:
@@ -100,4 +112,6 @@ def _require_room(rows: np.ndarray, covariance: str, latent: bool, components: i
             "Use covariance='diag', or fewer features."
         )
     matrices = 1 if covariance == "tied" else components
-    require_memory(8 * d * d * (4 * matrices + 4), f"{matrices} covariances of {d:,} features", "use covariance='diag'")
+    require_memory(
+        8 * d * d * (4 * matrices + 4), f"{matrices} covariances of {d:,} features", "use covariance='diag'"
+    )

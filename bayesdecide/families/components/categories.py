@@ -63,10 +63,17 @@ class Categories(Block):
             seen, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
             require_levels(len(seen), column.name)
             values.append(seen)
-            names += [f"{column.name}={f'{x:g}' if column.levels is None else column.levels[int(x)]}" for x in seen]
+            names += [
+                f"{column.name}={f'{x:g}' if column.levels is None else column.levels[int(x)]}" for x in seen
+            ]
             overall = len(seen) * (counts + 1) / (counts + 1).sum()
             alpha.append(prior.positive("level_concentration", overall) * np.ones(len(seen)))
-        common = (columns, tuple(str(sample.columns[j].name) for j in columns), len(sample.classes), per_class)
+        common = (
+            columns,
+            tuple(str(sample.columns[j].name) for j in columns),
+            len(sample.classes),
+            per_class,
+        )
         starts = np.cumsum([len(part) for part in values])
         return cls(*common, np.concatenate(values), tuple(names), starts, np.concatenate(alpha))
 
@@ -139,7 +146,9 @@ class Categories(Block):
         def observe() -> None:
             for j, own in enumerate(self.spans):
                 seen = codes[:, j] < len(self.values)
-                pm.Categorical(f"level_{j}", share[sample.labels[seen], own], observed=codes[seen, j] - own.start)
+                pm.Categorical(
+                    f"level_{j}", share[sample.labels[seen], own], observed=codes[seen, j] - own.start
+                )
 
         def log_density() -> Any:
             table = pt.concatenate([pt.log(share), pt.zeros_like(share[..., :1])], axis=-1)

@@ -24,10 +24,17 @@ def cell_graph(
 
     row, column = np.nonzero(~np.isnan(values))
     shape = (block.n_classes, block.per_class, values.shape[1])
-    by_cell = {key: value.reshape(shape).swapaxes(1, 2)[labels[row], column] for key, value in parameters.items()}
+    by_cell = {
+        key: value.reshape(shape).swapaxes(1, 2)[labels[row], column] for key, value in parameters.items()
+    }
 
     def observe() -> None:
-        density(name, **{key: value[:, 0] for key, value in by_cell.items()}, **shared, observed=values[row, column])
+        density(
+            name,
+            **{key: value[:, 0] for key, value in by_cell.items()},
+            **shared,
+            observed=values[row, column],
+        )
 
     def log_density() -> Any:
         cells = pm.logp(density.dist(**by_cell, **shared), values[row, column, None])

@@ -37,7 +37,9 @@ class NegativeBinomials(Densities):
     def add_log_density(self, rows: Floats, out: Floats) -> None:
         for j, cells in enumerate(self.block.checked(rows).T):
             values, position = np.unique(cells, return_inverse=True)
-            out += np.nan_to_num(self._log_mass(values, *(part[:, j, None] for part in self.parameters)))[:, position]
+            out += np.nan_to_num(self._log_mass(values, *(part[:, j, None] for part in self.parameters)))[
+                :, position
+            ]
 
     def simulate(self, terms: Ints, rng: np.random.Generator, out: Floats) -> None:
         out[:, self.block.columns] = self._random(*take(self.parameters, terms), rng)
@@ -70,7 +72,9 @@ class CountColumns(Block):
         names = tuple(str(sample.columns[j].name) for j in columns)
         block = cls(columns, names, len(sample.classes), per_class, np.empty(0))
         counts = block.checked(sample.rows)
-        mean = np.nanmean(counts, axis=0) if prior.count_mean is None else prior.by_column("count_mean", names)
+        mean = (
+            np.nanmean(counts, axis=0) if prior.count_mean is None else prior.by_column("count_mean", names)
+        )
         if not (mean > 0).all():
             raise ValueError(f"The prior's count_mean must be positive, but is {mean}.")
         return replace(block, prior_mean=mean)
@@ -127,7 +131,10 @@ class CountColumns(Block):
     def variables(self, draws: CountDraws, weights: Floats, most: int) -> Variables:
         dims = ("label", "count_feature")
         size = by_class(draws.size, weights)[:, :, 0]
-        return {"count_mean": (dims, class_mean(draws.odds * draws.size, weights)), "count_size": (dims, size)}
+        return {
+            "count_mean": (dims, class_mean(draws.odds * draws.size, weights)),
+            "count_size": (dims, size),
+        }
 
     def coords(self) -> dict[str, list[str]]:
         return {"count_feature": list(self.names)}
@@ -136,13 +143,18 @@ class CountColumns(Block):
         b, log_size = self._prior_b(draws.size), np.log(draws.size[:, :: self.per_class])
         odds = (_SHAPE - 1) * np.log(draws.odds) - (_SHAPE + b) * np.log1p(draws.odds) - betaln(_SHAPE, b)
         size = -log_size - ((log_size - np.log(SIZE_PRIOR[0])) / SIZE_PRIOR[1]) ** 2 / 2
-        return {"count_mean": (odds - np.log(draws.size)).sum(axis=(1, 2)), "count_size": size.sum(axis=(1, 2))}
+        return {
+            "count_mean": (odds - np.log(draws.size)).sum(axis=(1, 2)),
+            "count_size": size.sum(axis=(1, 2)),
+        }
 
     def graph(self, sample: Sample) -> Graph:
         import pymc as pm
 
         dims = ("label", "count_feature") if self.per_class == 1 else ("label", "component", "count_feature")
-        size = pm.LogNormal("count_size", np.log(SIZE_PRIOR[0]), SIZE_PRIOR[1], dims=("label", "count_feature"))
+        size = pm.LogNormal(
+            "count_size", np.log(SIZE_PRIOR[0]), SIZE_PRIOR[1], dims=("label", "count_feature")
+        )
         size = size if self.per_class == 1 else size[:, None].repeat(self.per_class, axis=1)
         p = pm.Beta("count_p", _SHAPE, self._prior_b(size), dims=dims)
         parameters = {"mu": pm.Deterministic("count_mean", size * p / (1 - p), dims=dims), "alpha": size}

@@ -117,7 +117,10 @@ class Dense(Measured):
 
     def prior_states(self, count: int, rng: np.random.Generator) -> DenseStates:
         states, d = self.blank_states(count), len(self.columns)
-        states.hyper[:], states.mean[:] = self.prior_hyper(count, rng), self.prior_mean.repeat(self.per_class, 0)
+        states.hyper[:], states.mean[:] = (
+            self.prior_hyper(count, rng),
+            self.prior_mean.repeat(self.per_class, 0),
+        )
         states.kappa[:] = states.hyper[:, MEAN_STRENGTH, None]
         states.whitener[:], states.nu[:] = _whitener(self.prior_psi), self.prior_nu
         if self.covariance == "pooled":
@@ -176,7 +179,9 @@ class Dense(Measured):
         cov = (self.prior_nu + d + 1) * log_root - (root @ self.prior_psi * root).sum(axis=(2, 3)) / 2
         # The means of a mixture's components have a learned prior, which is not at the top level.
         top = {} if self.learn[MEAN_STRENGTH] else {"mu": means.sum(axis=1)}
-        return top | {"cov" if self.gaussian else "scale": cov.sum(axis=1)} | self.hyper_log_prior(draws.hyper)
+        return (
+            top | {"cov" if self.gaussian else "scale": cov.sum(axis=1)} | self.hyper_log_prior(draws.hyper)
+        )
 
     def graph(self, sample: Sample) -> Graph:
         from .dense_graph import dense_graph
@@ -185,7 +190,9 @@ class Dense(Measured):
 
     def read_draws(self, posterior: Callable[[str], Floats]) -> DenseDraws:
         d, mu = len(self.columns), posterior("standard_mu")
-        shared = posterior("standard_shared_cov") if self.covariance == "pooled" else np.empty((len(mu), 0, 0))
+        shared = (
+            posterior("standard_shared_cov") if self.covariance == "pooled" else np.empty((len(mu), 0, 0))
+        )
         root = posterior("standard_root").reshape(len(mu), -1, d, d)
         return DenseDraws(mu.reshape(len(mu), -1, d), root, self.read_hyper(posterior, len(mu)), shared)
 
@@ -200,7 +207,9 @@ class Dense(Measured):
         logs = np.log(chi2)
         bartlett = np.stack([rng.standard_normal((self.groups, directions, directions, count))] * 2)
         for added in (0, 1):
-            bartlett[added][:, range(directions), range(directions)] = np.sqrt(chi2[:, 1 - added :][:, :directions])
+            bartlett[added][:, range(directions), range(directions)] = np.sqrt(
+                chi2[:, 1 - added :][:, :directions]
+            )
         along = rng.standard_normal((self.components, count))
         across = 2 * rng.standard_gamma((d - 1) / 2, along.shape)
         return DenseNoise(bartlett, logs.sum(axis=1) - np.stack([logs[:, 0], logs[:, -1]]), along, across)

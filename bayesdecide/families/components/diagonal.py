@@ -86,7 +86,9 @@ class Diagonal(Measured):
             return np.stack([own @ seen, own @ gaps, own @ gaps**2])
 
         def totals(about: Floats) -> Any:
-            return sum(map_chunks(lambda at: sums(at, about), len(sample), 4 * len(self.columns) + self.n_classes))
+            return sum(
+                map_chunks(lambda at: sums(at, about), len(sample), 4 * len(self.columns) + self.n_classes)
+            )
 
         strength, (counts, linear, _) = self.hyper[MEAN_STRENGTH], totals(self.prior_mean)
         mean = self.prior_mean + linear / (strength + counts)
@@ -105,7 +107,10 @@ class Diagonal(Measured):
 
     def prior_states(self, count: int, rng: np.random.Generator) -> DiagonalStates:
         states = self.blank_states(count)
-        states.hyper[:], states.mean[:] = self.prior_hyper(count, rng), self.prior_mean.repeat(self.per_class, 0)
+        states.hyper[:], states.mean[:] = (
+            self.prior_hyper(count, rng),
+            self.prior_mean.repeat(self.per_class, 0),
+        )
         states.kappa[:] = states.hyper[:, MEAN_STRENGTH, None, None]
         states.psi[:], states.nu[:] = self.prior_psi, self.prior_nu
         return states
@@ -117,7 +122,9 @@ class Diagonal(Measured):
     def draw(self, states: DiagonalStates, which: Ints, rng: np.random.Generator) -> DiagonalDraws:
         mean, kappa, psi, nu, hyper = take(states, which)
         precision = rng.chisquare(nu[..., :1] if self.spherical else nu) / psi
-        return DiagonalDraws(mean + rng.standard_normal(mean.shape) / np.sqrt(kappa * precision), precision, hyper)
+        return DiagonalDraws(
+            mean + rng.standard_normal(mean.shape) / np.sqrt(kappa * precision), precision, hyper
+        )
 
     def densities(self, draws: DiagonalDraws) -> Cells:
         df = np.broadcast_to(draws.hyper[:, DF, None, None], draws.mu.shape)
@@ -160,16 +167,25 @@ class Diagonal(Measured):
         d, dims = len(self.columns), (*self.component_dims, "feature")
         strength, df, _ = self.hyper_graph()
         if self.spherical:
-            precision = pm.Gamma("standard_precision", self.prior_nu / 2, self.prior_psi[0] / 2, dims=dims[:-1])
+            precision = pm.Gamma(
+                "standard_precision", self.prior_nu / 2, self.prior_psi[0] / 2, dims=dims[:-1]
+            )
             precision = precision[..., None] * np.ones(d)
         else:
             precision = pm.Gamma("standard_precision", self.prior_nu / 2, self.prior_psi / 2, dims=dims)
         prior_mean = self.prior_mean if self.per_class == 1 else self.prior_mean[:, None]
         mu = pm.Normal("standard_mu", prior_mean, tau=strength * precision, dims=dims)
-        mu, sd = pm.Deterministic("mu", self.centre + self.scale * mu, dims=dims), self.scale / pt.sqrt(precision)
-        pm.Deterministic("cov" if self.gaussian else "scale", sd[..., None] ** 2 * np.eye(d), dims=(*dims, "feature_2"))
+        mu, sd = (
+            pm.Deterministic("mu", self.centre + self.scale * mu, dims=dims),
+            self.scale / pt.sqrt(precision),
+        )
+        pm.Deterministic(
+            "cov" if self.gaussian else "scale", sd[..., None] ** 2 * np.eye(d), dims=(*dims, "feature_2")
+        )
         density, fixed = (pm.Normal, {}) if self.gaussian else (pm.StudentT, {"nu": df})
-        return cell_graph(self, "x", sample.rows[:, self.columns], sample.labels, density, {"mu": mu, "sigma": sd}, fixed)
+        return cell_graph(
+            self, "x", sample.rows[:, self.columns], sample.labels, density, {"mu": mu, "sigma": sd}, fixed
+        )
 
     def read_draws(self, posterior: Callable[[str], Floats]) -> DiagonalDraws:
         mu, precision = (posterior(name) for name in ("standard_mu", "standard_precision"))

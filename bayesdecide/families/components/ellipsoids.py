@@ -33,7 +33,9 @@ class Ellipsoids(Densities):
         own = {name: getattr(self, name)[terms] for name in ("mean", "spread", "dof")}
         return replace(self, whitener=self.whitener[used], group=group, **own)
 
-    def log_sum(self, rows: Floats, extra: Floats | None, log_weight: Floats, target: Ints, out: Floats) -> None:
+    def log_sum(
+        self, rows: Floats, extra: Floats | None, log_weight: Floats, target: Ints, out: Floats
+    ) -> None:
         common = (rows, self.frame, self._shapes, log_weight, target)
         if not mixture_log_density(*common, _NONE if extra is None else extra, _NONE, out):
             extra = np.zeros((len(target), len(rows))) if extra is None else extra
@@ -76,7 +78,10 @@ class Ellipsoids(Densities):
     @cached_property
     def _shapes(self) -> Shapes:
         d = self.mean.shape[1]
-        whitener, offset = np.zeros((len(self.whitener), *[d + -d % 4] * 2)), np.zeros((len(self.mean), d + -d % 4))
+        whitener, offset = (
+            np.zeros((len(self.whitener), *[d + -d % 4] * 2)),
+            np.zeros((len(self.mean), d + -d % 4)),
+        )
         whitener[:, :d, :d], offset[:, :d] = self.whitener, self._times_mean(self.whitener)
         return Shapes(whitener, self.group, offset, self.spread, self.dof, self._constants(np.array([d])))
 

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from ..nuts import sample_nuts
 from ..traces import TRACE_FLOATS, draw_runs
 from ..typicality import LevelTable
 from .block import Variables
-from .chains import Schedule, full_schedule, join, run_chains
+from .chains import brief_schedule, full_schedule, join, run_chains
 from .ellipsoids import Ellipsoids
 from .structure import ComponentDraws, Structure, Values
 from .terms import Terms
@@ -29,8 +29,6 @@ if TYPE_CHECKING:
 # A fit keeps the state behind every draw up to this many numbers. A larger one samples again for its trace.
 _KEPT_FLOATS = 4_000_000
 _PIECE_FLOATS = 2_000_000
-
-KNOBS = dict(chains=4, warm=30, spacing=5, warm1=20, spacing1=2, chains1=1, div1=4)
 
 type Groups = dict[str, Variables]
 
@@ -77,11 +75,17 @@ class ComponentFit(Fit):
         scored = sample if sample is not None and len(sample) <= most else None
 
         def summarise(draws: ComponentDraws) -> Groups:
-            likelihood = {"log_likelihood": {"x": (("obs",), draws.own_log_density(scored))}} if scored else {}
+            likelihood = (
+                {"log_likelihood": {"x": (("obs",), draws.own_log_density(scored))}} if scored else {}
+            )
             return {"posterior": draws.variables(most)} | likelihood
 
         groups = self._datasets(self._over_draws(summarise, sample))
-        left_out = [name for name, out in (("cov", "sd" in groups["posterior"]), ("log_likelihood", sample and not scored)) if out]
+        left_out = [
+            name
+            for name, out in (("cov", "sd" in groups["posterior"]), ("log_likelihood", sample and not scored))
+            if out
+        ]
         if left_out:
             note = f"{' and '.join(left_out)}, at over {TRACE_FLOATS:,} numbers. Fewer draws would make room."
             groups["posterior"].attrs["left_out"] = note
@@ -91,8 +95,12 @@ class ComponentFit(Fit):
         rng, most = self.sampling.rng(4), TRACE_FLOATS // self.sampling.total
         count = int(np.clip(TRACE_FLOATS // 4 // sample.rows.size, 1, self.sampling.draws))
         runs: list[Groups] = []
-        for index in draw_runs(replace(self.sampling, chains=1, draws=count), self.draw_size + sample.rows.size):
-            draws = self.structure.draw(self.structure.prior_states(len(index), rng), np.arange(len(index)), rng)
+        for index in draw_runs(
+            replace(self.sampling, chains=1, draws=count), self.draw_size + sample.rows.size
+        ):
+            draws = self.structure.draw(
+                self.structure.prior_states(len(index), rng), np.arange(len(index)), rng
+            )
             rows = (("obs", "feature"), draws.simulate(sample.labels, rng))
             runs.append({"prior": draws.variables(most), "prior_predictive": {"x": rows}})
         log_prior = self._over_draws(lambda draws: {"log_prior": draws.log_prior()}, sample)
@@ -103,8 +111,15 @@ class ComponentFit(Fit):
 
     def describe(self) -> list[str]:
         count, concentration = self.structure.per_class, self.structure.concentration
-        shape = "one component" if count == 1 else f"a mixture of {'up to ' * (concentration < 1)}{count} components"
-        return [f"Each class is {shape}. {self._method}", *(block.describe()[1] for block in self.structure.blocks)]
+        shape = (
+            "one component"
+            if count == 1
+            else f"a mixture of {'up to ' * (concentration < 1)}{count} components"
+        )
+        return [
+            f"Each class is {shape}. {self._method}",
+            *(block.describe()[1] for block in self.structure.blocks),
+        ]
 
     def treatments(self) -> list[str]:
         out = ["left out as constant"] * len(self.structure.template)
@@ -135,9 +150,13 @@ class ComponentFit(Fit):
         return terms.retarget(batch[state] * self.n_classes + label, log_weight)
 
     def _incomplete(self, rows: Floats) -> Ints:
-        if not np.isnan(rows.min(initial=0.0)) and all(block.reads_every_value for block in self.structure.blocks):
+        if not np.isnan(rows.min(initial=0.0)) and all(
+            block.reads_every_value for block in self.structure.blocks
+        ):
             return np.empty(0, np.intp)
-        return np.flatnonzero(np.any([block.holes(rows).any(axis=1) for block in self.structure.blocks], axis=0))
+        return np.flatnonzero(
+            np.any([block.holes(rows).any(axis=1) for block in self.structure.blocks], axis=0)
+        )
 
     def _incomplete_typicality(self, rows: Floats, log_density: Floats) -> Floats:
         """That of a complete row whose log density lies as many standard deviations from its mean."""
@@ -149,8 +168,12 @@ class ComponentFit(Fit):
         chance[np.all([block.holes(rows).all(axis=1) for block in self.structure.blocks], axis=0)] = 1.0
         return chance
 
-    def _over_draws(self, function: Callable[[ComponentDraws], Groups], sample: Sample | None) -> list[Groups]:
-        return parallel_map(lambda index: function(self.draws(index)), draw_runs(self.sampling, self.draw_size))
+    def _over_draws(
+        self, function: Callable[[ComponentDraws], Groups], sample: Sample | None
+    ) -> list[Groups]:
+        return parallel_map(
+            lambda index: function(self.draws(index)), draw_runs(self.sampling, self.draw_size)
+        )
 
     def _datasets(self, runs: list[Groups], chains: int | None = None) -> dict[str, "xr.Dataset"]:
         import xarray as xr
@@ -162,7 +185,9 @@ class ComponentFit(Fit):
                 values = np.concatenate([run[group][name][1] for run in runs]) if len(runs) > 1 else first
                 shape = (chains or self.sampling.chains, -1, *first.shape[1:])
                 arrays[name] = (("chain", "draw", *dims), values.reshape(shape))
-            used = {dim for dims, _ in variables.values() for dim in dims} if group != "prior_predictive" else ()
+            used = (
+                {dim for dims, _ in variables.values() for dim in dims} if group != "prior_predictive" else ()
+            )
             coords = {dim: labels for dim, labels in self.structure.coords().items() if dim in used}
             out[group] = xr.Dataset(arrays, coords)
         return out
@@ -179,17 +204,15 @@ class StatesFit(ComponentFit):
         if (state := structure.exact(sample)) is not None:
             return cls(sampling, structure.n_classes, structure, state, True)
         if sampling.brief is not None:
-            if structure.per_class > 1:
-                chains = min(KNOBS["chains"], sampling.brief)
-                schedule = Schedule(chains, KNOBS["warm"], sampling.brief // chains, KNOBS["spacing"])
-            else:
-                schedule = Schedule(1, KNOBS["warm1"], max(1, sampling.brief // KNOBS["div1"]), KNOBS["spacing1"])
+            schedule = brief_schedule(structure, sampling.brief)
         else:
             schedule = full_schedule(structure, len(sample), sampling)
             if sampling.total * structure.size > _KEPT_FLOATS:
                 kept = min(schedule.kept, -(-_predicting_states(structure) // schedule.chains))
                 schedule = schedule._replace(kept=kept, spacing=schedule.kept * schedule.spacing // kept)
-        runs = run_chains(structure, sample, sampling, schedule, lambda states, _: states, sampling.brief is None)
+        runs = run_chains(
+            structure, sample, sampling, schedule, lambda states, _: states, sampling.brief is None
+        )
         return cls(sampling, structure.n_classes, structure, join(runs), False)
 
     def draws(self, index: Ints) -> ComponentDraws:
@@ -214,7 +237,9 @@ class StatesFit(ComponentFit):
                 out = part if out is None else np.add(out, part, out=part)
             out = np.zeros((len(rows), components, size)) if out is None else out
             if structure.per_class > 1:
-                weights = structure.draw_weights(states.weights[[state] * size], np.random.default_rng([*seed, 9]))
+                weights = structure.draw_weights(
+                    states.weights[[state] * size], np.random.default_rng([*seed, 9])
+                )
                 out += np.log(weights).reshape(size, components).T
                 terms_by_draw, out = out, np.empty((len(rows), self.n_classes, size))
                 sum_terms(terms_by_draw, np.zeros(components), label, out)
@@ -256,7 +281,12 @@ class StatesFit(ComponentFit):
             return self._simulated_levels()
         top, seen = shapes.tops(self.structure.template[None])
         reach = np.sqrt(top - shapes.level_moments(self.structure.template[None])[0])
-        return LevelTable.tabulate(top.ravel(), reach.ravel(), lambda drops: shapes.chance_beyond(drops, seen))
+        knots = (
+            8192 if self.sampling.brief is None else 256
+        )  # Errors under 1e-6, or 1e-3 before a stack ranks them.
+        return LevelTable.tabulate(
+            top.ravel(), reach.ravel(), partial(shapes.chance_beyond, seen=seen), knots
+        )
 
     def _incomplete_typicality(self, rows: Floats, log_density: Floats) -> Floats:
         if (shapes := self._ellipsoids) is None:
@@ -264,7 +294,9 @@ class StatesFit(ComponentFit):
         top, seen = shapes.tops(rows)
         return shapes.chance_beyond(top - log_density.T, seen).T
 
-    def _over_draws(self, function: Callable[[ComponentDraws], Groups], sample: Sample | None) -> list[Groups]:
+    def _over_draws(
+        self, function: Callable[[ComponentDraws], Groups], sample: Sample | None
+    ) -> list[Groups]:
         if self.exact or sample is None or len(self.values) == self.sampling.total:
             return super()._over_draws(function, sample)
 
@@ -298,9 +330,17 @@ class NutsFit(ComponentFit):
         def read(name: str) -> Floats:
             return np.array(posterior[name].values.reshape(sampling.total, *posterior[name].shape[2:]))
 
-        weights = read("weight") + 1e-300 if structure.per_class > 1 else np.ones((sampling.total, structure.n_classes, 1))
+        weights = (
+            read("weight") + 1e-300
+            if structure.per_class > 1
+            else np.ones((sampling.total, structure.n_classes, 1))
+        )
         values = Values(weights, tuple(block.read_draws(read) for block in structure.blocks))
-        stats = {name: stat.values for name, stat in idata["sample_stats"].items() if stat.ndim == 2 and stat.dtype != object}
+        stats = {
+            name: stat.values
+            for name, stat in idata["sample_stats"].items()
+            if stat.ndim == 2 and stat.dtype != object
+        }
         return cls(sampling, structure.n_classes, structure, values, stats)
 
     def draws(self, index: Ints) -> ComponentDraws:

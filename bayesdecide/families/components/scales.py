@@ -27,7 +27,9 @@ class Scales:
         every = -(-len(rows) // _MOST_ROWS)
         some, their_labels = rows[::every], labels[::every]
         centre = median(some)
-        centre = np.where(np.isnan(centre), np.fmin.reduce(rows), centre) if np.isnan(centre).any() else centre
+        centre = (
+            np.where(np.isnan(centre), np.fmin.reduce(rows), centre) if np.isnan(centre).any() else centre
+        )
         parts = [some[their_labels == k] - centre for k in range(n_classes)]
         centres = np.stack([median(part) for part in parts])
         gaps = np.concatenate([part - middle for part, middle in zip(parts, centres, strict=True)])
@@ -63,7 +65,7 @@ class Scales:
         would swamp the narrow directions that tell the classes apart.
         """
         d = len(self.scale)
-        strength = np.geomspace(0.01, d + 1, 30)
+        strength = np.geomspace(0.01, d + 1 + d * d / 4, 30)
         nu, evidence = (d + 1 + strength[:, None] - np.arange(d)) / 2, np.zeros(len(strength))
         for part in [np.concatenate(self.residuals)] if tied else self.residuals:
             n = len(part) - (len(self.residuals) if tied else 1)

@@ -40,7 +40,9 @@ class Terms:
     def simulate(self, targets: Ints, rng: np.random.Generator) -> Floats:
         """A row from each of these sums, whose weights must add up to 1."""
         order = np.argsort(self.target, kind="stable")
-        position = np.searchsorted(np.exp(self.log_weight[order]).cumsum(), targets + rng.random(len(targets)))
+        position = np.searchsorted(
+            np.exp(self.log_weight[order]).cumsum(), targets + rng.random(len(targets))
+        )
         terms, out = order[position.clip(max=len(order) - 1)], np.tile(self.template, (len(targets), 1))
         for part in self.parts:
             part.simulate(terms, rng, out)

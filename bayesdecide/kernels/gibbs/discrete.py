@@ -43,7 +43,12 @@ class CountChain(NamedTuple):
 
 @step
 def draw_categories(
-    chain: CategoryChain, states: CategoryStates, at: int, component: Ints, scores: Floats, rng: np.random.Generator
+    chain: CategoryChain,
+    states: CategoryStates,
+    at: int,
+    component: Ints,
+    scores: Floats,
+    rng: np.random.Generator,
 ) -> None:
     """Write the posterior into state `at`, and add the rows' log densities under a draw to `scores`."""
     alpha, codes, starts = states.alpha[at], chain.codes, chain.starts
@@ -101,7 +106,9 @@ def draw_counts(
                 for v in range(chain.starts[k * columns + j], chain.starts[k * columns + j + 1]):
                     value += chain.repeats[v] * (math.lgamma(chain.values[v] + r) - math.lgamma(r))
                 for c in own:
-                    value += math.lgamma(prior_b + seen[c, j] * r) - math.lgamma(a[c, j] + prior_b + seen[c, j] * r)
+                    value += math.lgamma(prior_b + seen[c, j] * r) - math.lgamma(
+                        a[c, j] + prior_b + seen[c, j] * r
+                    )
                     value -= math.lgamma(prior_b) - math.lgamma(shape + prior_b)
                 if accepts(value - current, rng):
                     size, current = r, value
