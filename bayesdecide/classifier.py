@@ -234,9 +234,10 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _repr_html_inner(self) -> str:
-        """Shown without the fitted attributes, because listing them would build `idata_`."""
-        return super(BayesClassifier, clone(self))._repr_html_inner()
+    def __dir__(self) -> list[str]:
+        """Hides `idata_` until it is built: scikit-learn's display reads every attribute that is listed."""
+        built = "idata" in vars(getattr(self, "model_", self))
+        return [name for name in super().__dir__() if built or name != "idata_"]
 
     @property
     def _model(self) -> Model:

@@ -181,8 +181,10 @@ class Model:
 
     def disagreement(self) -> float:
         """The mean Monte Carlo error of the probabilities of rows like the training rows."""
+        if self.fit.held_out is not None:
+            return self.fit.held_out.mcse
         rng = self.fit.sampling.rng(3)
-        if len(self.fit.log_density_batches(np.empty((0, len(self.schema.columns))))) == 1:
+        if self.fit.is_exact(len(self.schema.columns)):
             return 0.0
         try:  # Simulated rows, because every chain agrees about the rows that it has learned by heart.
             rows = self.fit.simulate(rng.choice(len(self.classes), 100, p=self.own_prior.mean), rng)

@@ -56,19 +56,7 @@ def model_of(clf: Any) -> Model:
 
 def is_exact(model: Model) -> bool:
     """Whether the predictive is in closed form, with no chain behind it."""
-    return len(model.fit.log_density_batches(np.empty((0, len(model.schema.columns))))) == 1
-
-
-def is_known(model: Model) -> bool:
-    """Whether the densities were given, so that every draw of them is the same."""
-    return not model.counts.any() and is_exact(model)
-
-
-def map_jobs[Job, Result](
-    model: Model, function: Callable[[Job], Result], jobs: Iterable[Job]
-) -> list[Result]:
-    """On several threads, unless the jobs go through PyMC, which does not compile safely on them."""
-    return list(map(function, jobs)) if model.family.uses_pymc else parallel_map(function, jobs)
+    return model.fit.is_exact(len(model.schema.columns))
 
 
 def labelled_rows(model: Model, X: Any, y: Any, groups: Any = None) -> Sample | None:

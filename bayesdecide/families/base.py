@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 # The number of separate estimates from which Monte Carlo error is judged.
 BATCHES = 8
+# Roughly the time that a unit of `Fit.width` stands for.
+NANOSECONDS = 4
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,7 @@ class HeldOut:
     log_density: Floats  # (obs, label), up to a constant in each row.
     labels: Ints
     groups: Ints | None
+    mcse: float  # The mean Monte Carlo error of a probability that they imply for the final fit.
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,7 +195,7 @@ class Fit(ABC):
         return self._simulated_levels()
 
     def _simulated_levels(self) -> LevelTable:
-        size = 4000 if self.sampling.brief is None else 10 * self.sampling.brief
+        size = 4000 if self.sampling.brief is None else 200
         rng = self.sampling.rng(1)
         own = [self.log_density(self.simulate(np.full(size, k), rng))[:, k] for k in range(self.n_classes)]
         return LevelTable.from_replicates(own)
@@ -204,6 +207,10 @@ class Fit(ABC):
     def for_group(self, group: Any) -> Self:
         """The fit for rows of one named group. Most families treat all groups alike."""
         return self
+
+    def is_exact(self, features: int) -> bool:
+        """Whether the predictive is in closed form, with no draws behind it."""
+        return len(self.log_density_batches(np.empty((0, features)))) == 1
 
     @property
     def members(self) -> tuple[Member, ...]:

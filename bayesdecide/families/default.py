@@ -24,7 +24,8 @@ def default_family(sample: Sample) -> Family:
     for name, family, seconds in _candidates(shape):
         if seconds <= budget or not members:
             members[name], budget = family, budget - seconds
-    return Stack(members, cv=5 if shape.rows <= 20_000 else 3)
+    fold_states = 16 if budget > 0.4 * shape.budget else 8  # The costs are for 8.
+    return Stack(members, cv=5 if shape.rows <= 20_000 else 3, fold_states=fold_states)
 
 
 def _candidates(shape: Shape) -> Iterator[tuple[str, Family, float]]:

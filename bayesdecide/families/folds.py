@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from .. import decision
 from ..arrays import Bools, Floats, Ints
 from ..inputs.sample import Sample
 from ..kernels.threads import map_chunks, parallel_map
 from .base import Family, Fit, Sampling
 from .components.chains import progress_bar
-
-_FOLD_STATES = 8
 
 
 @dataclass
@@ -22,6 +21,7 @@ class CrossValidation:
     families: list[Family]
     sample: Sample
     splits: list[tuple[Ints, Ints]]
+    states: int
     serial: bool
     fits: dict[tuple[int, int], Fit] = field(default_factory=dict)
 
@@ -32,7 +32,7 @@ class CrossValidation:
         def hold_out(m: int, fold: int) -> None:
             (train, test), brief = (
                 self.splits[fold],
-                replace(sampling.branch(40, m, fold), brief=_FOLD_STATES),
+                replace(sampling.branch(40, m, fold), brief=self.states),
             )
             fit = self.fits[m, fold] = self.families[m].fit(self.sample.take(train), brief)
             if fit.members:
@@ -57,6 +57,20 @@ class CrossValidation:
 
         self._each(score, chosen)
         return out[chosen]
+
+    def noise(self, chosen: Ints, log_prior: Floats) -> Floats:
+        """For each chosen family, the mean Monte Carlo error of a held-out probability, scaled to one state."""
+        errors: dict[int, list[Floats]] = {m: [] for m in chosen}
+
+        def judge(m: int, fold: int) -> None:
+            test = self.splits[fold][1]
+            rows = self.sample.rows[test[:: 1 + len(test) // 100]]
+            errors[m].append(
+                decision.mcse(self.fits[m, fold].log_density_batches(rows) + log_prior).mean(axis=1)
+            )
+
+        self._each(judge, chosen)
+        return np.array([np.sort(np.concatenate(errors[m])).mean() for m in chosen]) * np.sqrt(self.states)
 
     @property
     def known_class(self) -> Bools:

@@ -10,14 +10,16 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..decision import log_sum_exp
 from ..inputs.sample import Sample
-from .base import Family, Fit, HeldOut, Member, Sampling
+from .base import NANOSECONDS, Family, Fit, HeldOut, Member, Sampling
 from .folds import CrossValidation, folds
 
 if TYPE_CHECKING:
     import xarray as xr
 
-# States behind a member's predictions, which grow with its weight.
-_FEWEST_STATES, _MOST_STATES = 8, 64
+# With the usual 2,000 draws: the mean Monte Carlo error of a probability to aim for, the most states of a member,
+# and the nanoseconds that a row may take, as a constant and for each class (about what a random forest takes).
+_PRECISION, _MOST_STATES, _ROW_TIME = 0.007, 96, (5000, 3000)
+_FEWEST_STATES = 4
 # A lighter member is dropped: it would cost a fit and change next to nothing.
 _LEAST_WEIGHT = 0.02
 
@@ -31,18 +33,23 @@ class Stack(Family):
         Families, as a list or by name.
     cv
         A number of folds, or a scikit-learn splitter that holds each row out once. Groups stay together.
+    fold_states
+        The Gibbs states behind a member's predictions in each fold. More make the weights steadier.
     """
 
-    def __init__(self, members: Any, cv: Any = 5) -> None:
+    def __init__(self, members: Any, cv: Any = 5, *, fold_states: int = 16) -> None:
         self.members = members
         self.cv = cv
+        self.fold_states = fold_states
 
     def fit(self, sample: Sample, sampling: Sampling) -> Fit:
         families, splits = _by_name(self.members), folds(sample, self.cv)
         log_prior = np.log((sample.counts + 1) / (len(sample) + len(sample.classes)))
         # PyMC runs its own chains side by side, and does not compile safely on several threads.
         serial = sampling.sampler == "nuts" or self.uses_pymc
-        validation = CrossValidation(list(families.values()), sample, splits, serial)
+        validation = CrossValidation(
+            list(families.values()), sample, splits, max(2, self.fold_states), serial
+        )
         log_probability = _normalised(validation.run(sampling) + log_prior, log_prior)[0]
         known = validation.known_class
         weights = stacking_weights(log_probability[:, np.flatnonzero(known), sample.labels[known]].T)
@@ -50,17 +57,37 @@ class Stack(Family):
         typical = _mix_typicality(validation.typicality(kept), weights[kept])
         ranks = np.sort(typical[known & ~np.isnan(sample.rows).all(axis=1)])
         stacked = log_sum_exp(log_probability[kept] + np.log(weights[kept])[:, None, None], axis=0)
-        members = []
-        for m in kept:
+        noise = weights[kept] * validation.noise(kept, log_prior)
+        members, (allotted, mcse) = [], _allot_states(validation, kept, noise, sampling)
+        for m, states in zip(kept, allotted, strict=True):
             name, family = list(families.items())[m]
-            states = int(np.clip(2 * _MOST_STATES * weights[m], _FEWEST_STATES, _MOST_STATES))
             fit = family.fit(sample, replace(sampling.branch(41, m), brief=states))
             members.append(Member(name, float(weights[m]), family, fit))
-        held_out = HeldOut(stacked - log_prior, sample.labels, sample.groups)
+        held_out = HeldOut(stacked - log_prior, sample.labels, sample.groups, mcse)
         sampling = replace(sampling, sampler="nuts") if serial else sampling
         return StackFit(
             sampling, len(log_prior), tuple(members), log_prior, held_out, ranks, len(families), len(splits)
         )
+
+
+def _allot_states(
+    validation: CrossValidation, kept: Ints, noise: Floats, sampling: Sampling
+) -> tuple[list[int], float]:
+    """The states for each member, and the Monte Carlo error that they leave, given that of one weighted state.
+
+    States in proportion to noise / √cost give the least error in a given time. There are as many as the time
+    allows or, if that is more, as many as the precision needs.
+    """
+    effort, classes = sampling.total / 2000, len(validation.sample.classes)
+    cost = np.array([validation.fits[m, 0].width + 1 for m in kept]) * NANOSECONDS / validation.states
+    burden = noise @ np.sqrt(cost)
+    affordable = (_ROW_TIME[0] + _ROW_TIME[1] * classes) / max(burden, 1e-9)
+    states = effort * np.minimum(
+        max(affordable, burden / _PRECISION**2) * noise / np.sqrt(cost), _MOST_STATES
+    )
+    # Where nothing is in doubt a few states do, however cheap more would be.
+    states = np.maximum(np.minimum(states, effort * (16 + (2 * noise / _PRECISION) ** 2)), _FEWEST_STATES)
+    return states.astype(int).tolist(), float(np.sqrt((noise**2 / states).sum()))
 
 
 def stacking_weights(log_probability: Floats) -> Floats:

@@ -42,10 +42,10 @@ def as_tree(groups: Mapping[str, "xr.Dataset"], classes: Any, sample: Sample | N
         if len(telling) < first.shape[1]:
             groups["log_likelihood"] = groups["log_likelihood"].isel(obs=telling).assign_coords(obs=telling)
     for name, group in groups.items():
-        counted = {dim: range(group.sizes[dim]) for dim in ("chain", "draw", "obs") if dim in group.dims}
-        coords = counted | ({"label": classes} if "label" in group.dims else {})
-        groups[name] = group.assign_coords(
-            {dim: np.asarray(at) for dim, at in coords.items() if dim not in group}
-        )
-        groups[name].attrs["inference_library"] = group.attrs.get("inference_library", "bayesdecide")
+        bare = [
+            dim for dim in ("chain", "draw", "obs", "label") if dim in group.dims and dim not in group.coords
+        ]
+        coords = {dim: classes if dim == "label" else np.arange(group.sizes[dim]) for dim in bare}
+        groups[name] = group.assign_coords(coords)
+        groups[name].attrs.setdefault("inference_library", "bayesdecide")
     return xr.DataTree(children={name: xr.DataTree(group) for name, group in groups.items()})

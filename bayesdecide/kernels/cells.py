@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from .compiling import kernel, row_kernel
 from .elementary import log
-from .tiles import TILE, Frame, load_tile
+from .tiles import TILE, Frame, aligned, load_tile, mark_missing
 
 # Factors with one exponent are multiplied before the logarithm, as many as cannot overflow.
 _FACTORS = 4
@@ -27,15 +27,16 @@ class Axes(NamedTuple):
 def add_axes(rows: Floats, frame: Frame, axes: Axes, spherical: bool, out: Floats) -> None:
     """Add each term's log density to out (term, obs). A spherical term is one multivariate t over its cells."""
     d = len(frame.columns)
-    tile, seen = np.zeros(d * TILE), np.zeros(d * TILE)
+    tile, seen = aligned(d * TILE), aligned(d * TILE)
     total, pending, observed = np.zeros(TILE), np.zeros(TILE), np.zeros(TILE)
     for start in range(0, len(rows), TILE):
         size = min(TILE, len(rows) - start)
-        incomplete = load_tile(rows, start, size, frame, tile, seen)
+        incomplete = load_tile(rows, start, size, frame, tile)
+        mark_missing(tile, d, seen, observed)
         for m in range(len(out)):
             summing = spherical or axes.dof[m, 0] == np.inf
             for b in range(TILE):
-                total[b], pending[b], observed[b] = 0.0, 0.0 if summing else 1.0, 0.0
+                total[b], pending[b] = 0.0, 0.0 if summing else 1.0
             for j in range(d):
                 x, flag = tile[j * TILE :], seen[j * TILE :]
                 mean, factor, dof, constant = (
@@ -49,7 +50,6 @@ def add_axes(rows: Floats, frame: Frame, axes: Axes, spherical: bool, out: Float
                         z = (x[b] - mean) * factor * flag[b]
                         total[b] += constant * flag[b]
                         pending[b] += z * z
-                        observed[b] += flag[b]
                     continue
                 for b in range(TILE):
                     z = (x[b] - mean) * factor * flag[b]

@@ -1,5 +1,7 @@
 """From log joint densities to probabilities, credible limits and actions."""
 
+import math
+
 import numpy as np
 
 from ..arrays import Floats, Ints
@@ -54,14 +56,14 @@ def first_least(values: Floats, sign: float, position: Ints, least: Floats) -> N
 def credible_limits(log_joint: Floats, tail: float, limits: Floats) -> None:
     """limits (2, obs, label): quantiles of each draw's probability, weighted by its total joint density.
 
-    log_joint is (obs, label, draw).
+    log_joint is (obs, label, draw). A radix search finds them, several times faster than a sort.
     """
     n, n_classes, draws = log_joint.shape
     peaks, totals, weights = np.empty(draws), np.empty(draws), np.empty(draws)
     shares = np.empty((n_classes, draws))
     bits = shares.view(np.int64)  # Non-negative floats sort as their bits do.
-    kept_keys, kept_weights = np.empty(draws, np.int64), np.empty(draws)
-    buckets, limit_bits = np.empty(1 << _BUCKET_BITS), limits.view(np.int64)
+    keys, kept, limit_bits = np.empty(draws, np.int64), np.empty(draws), limits.view(np.int64)
+    first_buckets, buckets = np.empty((1 << _BUCKET_BITS) + 1), np.empty((1 << _BUCKET_BITS) + 1)
     for i in range(n):
         for s in range(draws):
             peaks[s], totals[s] = -1e300, 0.0
@@ -84,44 +86,61 @@ def credible_limits(log_joint: Floats, tail: float, limits: Floats) -> None:
             share = shares[k]
             for s in range(draws):
                 share[s] /= max(totals[s], 1.0)
+            low, shift = _histogram(bits[k], weights, draws, first_buckets)
             for side in range(2):
                 target = mass * (1 - tail if side else tail)
-                limit_bits[side, i, k] = _quantile(bits[k], weights, target, kept_keys, kept_weights, buckets)
+                count, target = _narrow(
+                    bits[k], weights, draws, low, shift, first_buckets, target, keys, kept
+                )
+                while count > 1:
+                    inner_low, inner_shift = _histogram(keys, kept, count, buckets)
+                    count, target = _narrow(
+                        keys, kept, count, inner_low, inner_shift, buckets, target, keys, kept
+                    )
+                    count = count if inner_shift else 1  # Unshifted, a bucket holds equal keys.
+                limit_bits[side, i, k] = keys[0]
 
 
 @step
-def _quantile(
-    keys: Ints, weights: Floats, target: float, kept_keys: Ints, kept_weights: Floats, buckets: Floats
-) -> int:
-    """The least key at which the cumulative weight reaches `target`: a radix search, with no sort."""
-    count = len(keys)
-    while True:
-        low = high = keys[0]
-        for s in range(count):
-            low, high = min(low, keys[s]), max(high, keys[s])
-        if low == high:
-            return low
-        shift = 0
-        while (high - low) >> shift >= len(buckets):
-            shift += 1
-        for b in range(len(buckets)):
-            buckets[b] = 0.0
-        for s in range(count):
-            buckets[np.uint64((keys[s] - low) >> shift)] += weights[s]
-        chosen, below, cumulative = 0, 0.0, 0.0
-        for b in range(len(buckets)):
-            if buckets[b] > 0:
-                chosen, below = b, cumulative
-                cumulative += buckets[b]
-                if cumulative >= target:
-                    break
-        target -= below
-        kept = 0
-        for s in range(count):
-            if (keys[s] - low) >> shift == chosen:
-                kept_keys[kept], kept_weights[kept] = keys[s], weights[s]
-                kept += 1
-        keys, weights, count = kept_keys, kept_weights, kept
+def _histogram(keys: Ints, weights: Floats, count: int, buckets: Floats) -> tuple[int, int]:
+    """Sum the weights in buckets (key − low) >> shift, and return low and shift."""
+    low = high = keys[0]
+    for s in range(count):
+        low, high = min(low, keys[s]), max(high, keys[s])
+    shift = max(0, math.frexp(float(high - low))[1] - (_BUCKET_BITS if count > 64 else 4))
+    for b in range(((high - low) >> shift) + 1):
+        buckets[b] = 0.0
+    for s in range(count):
+        buckets[np.uint64((keys[s] - low) >> shift)] += weights[s]
+    buckets[((high - low) >> shift) + 1] = -1.0  # Marks the end.
+    return low, shift
+
+
+@step
+def _narrow(
+    keys: Ints,
+    weights: Floats,
+    count: int,
+    low: int,
+    shift: int,
+    buckets: Floats,
+    target: float,
+    kept_keys: Ints,
+    kept_weights: Floats,
+) -> tuple[int, float]:
+    """Keep the bucket in which the cumulative weight reaches `target`. Return its size, and the target in it."""
+    b = chosen = kept = 0
+    below = cumulative = 0.0
+    while buckets[b] >= 0 and (cumulative < target or not cumulative):
+        if buckets[b] > 0:
+            chosen, below, cumulative = b, cumulative, cumulative + buckets[b]
+        b += 1
+    start, width = low + (chosen << shift), np.uint64(1 << shift)
+    for s in range(count):
+        if np.uint64(keys[s] - start) < width:
+            kept_keys[kept], kept_weights[kept] = keys[s], weights[s]
+            kept += 1
+    return kept, target - below
 
 
 @kernel

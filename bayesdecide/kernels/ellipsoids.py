@@ -8,7 +8,8 @@ import numpy as np
 from ..arrays import Floats, Ints
 from .compiling import row_kernel, step
 from .elementary import log
-from .tiles import FAR, TILE, Frame, add_term, finish_sum, load_tile
+from .lanes import LANES, load, multiply_add, spread, store
+from .tiles import FAR, TILE, Frame, add_term, aligned, finish_sum, load_tile, mark_missing
 from .triangular import cholesky, solve_lower
 
 
@@ -43,34 +44,35 @@ def mixture_log_density(
     on meeting a missing cell while `unseen` is empty.
     """
     d, padded, terms = len(frame.columns), shapes.offset.shape[1], len(target)
-    tile, white, seen = np.zeros(padded * TILE), np.zeros(padded * TILE), np.zeros(padded * TILE)
+    tile, white, seen = aligned(d * TILE), aligned(padded * TILE), aligned(d * TILE)
     term, observed = np.zeros(TILE), np.full(TILE, float(d))
     summed = terms > len(out)
     peak, total = np.full((len(out) * summed, TILE), -np.inf), np.zeros((len(out) * summed, TILE))
     for start in range(0, len(rows), TILE):
         size = min(TILE, len(rows) - start)
-        if load_tile(rows, start, size, frame, tile, seen) and not len(unseen):
-            return False
+        incomplete = load_tile(rows, start, size, frame, tile)
         if len(unseen):
-            for b in range(size):
-                observed[b] = 0.0
-                for j in range(d):
-                    observed[b] += seen[j * TILE + b]
+            mark_missing(tile, d, seen, observed)
+        elif incomplete:
+            return False
+        first = 0
         for m in range(terms):
-            if m == 0 or shapes.group[m] != shapes.group[m - 1]:
-                _whiten_tile(shapes.whitener[shapes.group[m]], d, tile, white)
-            _squared_distances(white, shapes.offset[m], term)
+            if m == 0 or shapes.group[m] != shapes.group[first]:
+                first = m
+                _whiten_tile(shapes.whitener[shapes.group[m]], d, tile, shapes.offset[m], white, term)
+            else:
+                _squared_distances(white, d, shapes.offset[first], shapes.offset[m], term)
             if len(unseen):
                 part = unseen[m, start:]
                 for b in range(size):
                     term[b] = max(term[b] - part[b], 0.0)
-            constant, dof, spread = shapes.constant[m, 0] + log_weight[m], shapes.dof[m], shapes.spread[m]
+            constant, dof, factor = shapes.constant[m, 0] + log_weight[m], shapes.dof[m], shapes.spread[m]
             if dof == np.inf:
                 for b in range(TILE):
                     term[b] = constant - 0.5 * term[b]
             else:
                 for b in range(TILE):
-                    term[b] = constant - 0.5 * (dof + observed[b]) * log(1.0 + spread * term[b])
+                    term[b] = constant - 0.5 * (dof + observed[b]) * log(1.0 + factor * term[b])
             if len(extra):
                 part = extra[m, start:]
                 for b in range(size):
@@ -87,46 +89,38 @@ def mixture_log_density(
 
 
 @step
-def _whiten_tile(w: Floats, d: int, tile: Floats, white: Floats) -> None:
-    """white = w · tile, by 4 × 4 blocks of w that stay in registers. This outruns BLAS's triangular product."""
-    if d <= 2:
-        w00, w10, w11 = w[0, 0], w[1, 0], w[1, 1]
-        for b in range(TILE):
-            white[b], white[b + TILE] = w00 * tile[b], w10 * tile[b] + w11 * tile[b + TILE]
-        return
-    for i in range(0, d, 4):
-        y = white[i * TILE :]
-        for j in range(0, i + 1, 4):
-            x = tile[j * TILE :]
-            w00, w01, w02, w03 = w[i, j], w[i, j + 1], w[i, j + 2], w[i, j + 3]
-            w10, w11, w12, w13 = w[i + 1, j], w[i + 1, j + 1], w[i + 1, j + 2], w[i + 1, j + 3]
-            w20, w21, w22, w23 = w[i + 2, j], w[i + 2, j + 1], w[i + 2, j + 2], w[i + 2, j + 3]
-            w30, w31, w32, w33 = w[i + 3, j], w[i + 3, j + 1], w[i + 3, j + 2], w[i + 3, j + 3]
-            if j:
-                for b in range(TILE):
-                    x0, x1, x2, x3 = x[b], x[b + TILE], x[b + 2 * TILE], x[b + 3 * TILE]
-                    y[b] += w00 * x0 + w01 * x1 + w02 * x2 + w03 * x3
-                    y[b + TILE] += w10 * x0 + w11 * x1 + w12 * x2 + w13 * x3
-                    y[b + 2 * TILE] += w20 * x0 + w21 * x1 + w22 * x2 + w23 * x3
-                    y[b + 3 * TILE] += w30 * x0 + w31 * x1 + w32 * x2 + w33 * x3
-            else:
-                for b in range(TILE):
-                    x0, x1, x2, x3 = x[b], x[b + TILE], x[b + 2 * TILE], x[b + 3 * TILE]
-                    y[b] = w00 * x0 + w01 * x1 + w02 * x2 + w03 * x3
-                    y[b + TILE] = w10 * x0 + w11 * x1 + w12 * x2 + w13 * x3
-                    y[b + 2 * TILE] = w20 * x0 + w21 * x1 + w22 * x2 + w23 * x3
-                    y[b + 3 * TILE] = w30 * x0 + w31 * x1 + w32 * x2 + w33 * x3
+def _whiten_tile(w: Floats, d: int, tile: Floats, offset: Floats, white: Floats, squares: Floats) -> None:
+    """white = w · tile − offset, and the sums of its squares. This outruns BLAS's triangular product."""
+    for b in range(0, TILE, LANES):
+        total = spread(0.0)
+        for i in range(0, d, 4):
+            y0, y1 = spread(-offset[i]), spread(-offset[i + 1])
+            y2, y3 = spread(-offset[i + 2]), spread(-offset[i + 3])
+            for j in range(min(i + 4, d)):
+                x = load(tile, j * TILE + b)
+                y0, y1 = multiply_add(spread(w[i, j]), x, y0), multiply_add(spread(w[i + 1, j]), x, y1)
+                y2, y3 = multiply_add(spread(w[i + 2, j]), x, y2), multiply_add(spread(w[i + 3, j]), x, y3)
+            for at, y in enumerate((y0, y1, y2, y3)):
+                store(white, (i + at) * TILE + b, y)
+                total = multiply_add(y, y, total)
+        store(squares, b, total)
 
 
 @step
-def _squared_distances(white: Floats, offset: Floats, out: Floats) -> None:
-    for b in range(TILE):
-        out[b] = 0.0
-    for i in range(0, len(offset), 4):
-        y, o0, o1, o2, o3 = white[i * TILE :], offset[i], offset[i + 1], offset[i + 2], offset[i + 3]
-        for b in range(TILE):
-            e0, e1, e2, e3 = y[b] - o0, y[b + TILE] - o1, y[b + 2 * TILE] - o2, y[b + 3 * TILE] - o3
-            out[b] += e0 * e0 + e1 * e1 + e2 * e2 + e3 * e3
+def _squared_distances(white: Floats, d: int, taken: Floats, offset: Floats, out: Floats) -> None:
+    """From rows that were whitened with another term's offset `taken` off."""
+    one, zero = spread(1.0), spread(0.0)
+    for b in range(0, TILE, 4 * LANES):
+        t0 = t1 = t2 = t3 = zero
+        for j in range(d):
+            gap, at = spread(taken[j] - offset[j]), j * TILE + b
+            e0, e1 = multiply_add(one, load(white, at), gap), multiply_add(one, load(white, at + LANES), gap)
+            e2 = multiply_add(one, load(white, at + 2 * LANES), gap)
+            e3 = multiply_add(one, load(white, at + 3 * LANES), gap)
+            t0, t1 = multiply_add(e0, e0, t0), multiply_add(e1, e1, t1)
+            t2, t3 = multiply_add(e2, e2, t2), multiply_add(e3, e3, t3)
+        for at, total in enumerate((t0, t1, t2, t3)):
+            store(out, b + at * LANES, total)
 
 
 @row_kernel

@@ -4,8 +4,9 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import numba
@@ -17,6 +18,10 @@ _CHUNK_FLOATS = 2_000_000
 _THREAD_WORK = 400_000
 
 _worker = threading.local()
+
+
+class _Stopped(Exception):
+    """Ends a job whose result is no longer wanted."""
 
 
 class _SerialBlas:
@@ -59,7 +64,7 @@ def thread_count() -> int:
 def stop_if_interrupted() -> None:
     """Long jobs call this between steps, so that Ctrl-C or an error in a sibling ends them soon."""
     if hasattr(_worker, "stopping") and _worker.stopping.is_set():
-        raise InterruptedError
+        raise _Stopped
 
 
 def parallel_map[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -68,14 +73,34 @@ def parallel_map[Item, Result](function: Callable[[Item], Result], items: Iterab
     threads = min(thread_count(), len(jobs))
     if threads <= 1:
         return [function(job) for job in jobs]
-    stopping = threading.Event()
-    pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_worker, "stopping", stopping))
-    with _serial_blas():
+    stopping, waiting = threading.Event(), SimpleQueue[int]()
+    results: dict[int, Result] = {}
+    for position in range(len(jobs)):
+        waiting.put(position)
+
+    def work() -> None:
+        _worker.stopping = stopping
         try:
-            return list(pool.map(function, jobs))
+            with suppress(Empty, _Stopped):
+                while not stopping.is_set():
+                    position = waiting.get_nowait()
+                    results[position] = function(jobs[position])
+        except BaseException:
+            stopping.set()
+            raise
+        finally:
+            del _worker.stopping
+
+    # This thread works too: it is already running, and it is where Ctrl-C arrives.
+    with _serial_blas(), ThreadPoolExecutor(threads - 1) as pool:
+        try:
+            others = [pool.submit(work) for _ in range(threads - 1)]
+            work()
+            for other in others:
+                other.result()
         finally:
             stopping.set()
-            pool.shutdown(cancel_futures=True)
+    return [results[position] for position in range(len(jobs))]
 
 
 def map_chunks[Result](function: Callable[[slice], Result], rows: int, width: int) -> list[Result]:

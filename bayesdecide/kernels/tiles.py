@@ -22,25 +22,44 @@ class Frame(NamedTuple):
 
 
 @step
-def load_tile(rows: Floats, start: int, size: int, frame: Frame, tile: Floats, seen: Floats) -> bool:
-    """Standardise into the flat (feature, TILE) array `tile`; a missing cell is 0 there and in `seen`.
+def aligned(size: int) -> Floats:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    room = np.zeros(size + 8)
+    skip = 8 - np.int64(room.ctypes.data) // 8 % 8
+    return room[skip : skip + size]
 
-    Returns whether any cell is missing.
-    """
-    missing = 0
-    block = rows[start : start + size]
-    for j in range(len(frame.columns)):
-        source, values, flags = block[:, frame.columns[j]], tile[j * TILE :], seen[j * TILE :]
-        centre, factor = frame.centre[j], 1 / frame.scale[j]
+
+@step
+def load_tile(rows: Floats, start: int, size: int, frame: Frame, tile: Floats) -> bool:
+    """Standardise rows into the flat (feature, TILE) array `tile`, and say whether any cell is missing."""
+    missing, block, d = False, rows[start : start + size], len(frame.columns)
+    for j in range(0, d, 2):  # Two columns at a time halve the passes over rows that lie far apart.
+        other = min(j + 1, d - 1)
+        left, right = block[:, frame.columns[j]], block[:, frame.columns[other]]
+        first, second = tile[j * TILE :], tile[other * TILE :]
         for b in range(size):
-            values[b] = source[b]
+            first[b], second[b] = left[b], right[b]
+    for j in range(d):
+        values, centre, factor = tile[j * TILE :], frame.centre[j], 1 / frame.scale[j]
         for b in range(size):
             value = (values[b] - centre) * factor
-            absent = value != value
-            missing += absent
-            values[b] = 0.0 if absent else max(-FAR, min(value, FAR))
-            flags[b] = 0.0 if absent else 1.0
-    return missing > 0
+            missing |= value != value
+            value = FAR if value > FAR else value
+            values[b] = -FAR if value < -FAR else value
+    return missing
+
+
+@step
+def mark_missing(tile: Floats, d: int, seen: Floats, observed: Floats) -> None:
+    """Put 0 for each missing cell in the tile and in `seen`, and count each row's other cells."""
+    for b in range(TILE):
+        observed[b] = 0.0
+    for j in range(d):
+        values, flags = tile[j * TILE :], seen[j * TILE :]
+        for b in range(TILE):
+            flags[b] = values[b] == values[b]
+            values[b] = values[b] if flags[b] else 0.0
+            observed[b] += flags[b]
 
 
 @step

@@ -78,7 +78,7 @@ class Block(ABC):
     @property
     def term_cost(self) -> float:
         """Roughly the nanoseconds that one term takes on one row."""
-        return float(len(self.columns))
+        return len(self.columns) / 2
 
     @abstractmethod
     def exact(self, sample: Sample) -> Any | None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cholesky, lapack
@@ -45,7 +46,7 @@ class Dense(Measured):
 
     @property
     def term_cost(self) -> float:
-        return len(self.columns) / 4 + len(self.columns) ** 2 / 25 * self.groups / self.components
+        return len(self.columns) / 14 + len(self.columns) ** 2 / 28 * self.groups / self.components
 
     def exact(self, sample: Sample) -> DenseStates | None:
         if self.covariance == "pooled" or not self.gaussian:
@@ -148,13 +149,15 @@ class Dense(Measured):
     ) -> Floats:
         posterior = (states.mean[state], states.kappa[state], states.whitener[state], states.nu[state])
         seen = (~np.isnan(rows[:, self.columns])).sum(axis=1)
-        out = np.zeros((len(rows), self.components, count))
-        for d in np.unique(seen[seen > 0]):
-            rng, which = np.random.default_rng([*seed, d]), np.flatnonzero(seen == d)
-            noise = self._noise(states.nu[state] - len(self.columns) + d, d, count, rng)
+        out = np.empty((len(rows), self.components, count))
+        out[seen == 0] = 0.0
+        for d in np.unique(seen[seen > 0]).tolist():
+            which, nu = np.flatnonzero(seen == d), tuple(states.nu[state] - len(self.columns) + d)
             part = out if len(which) == len(rows) else out[which]
-            df = states.hyper[state, DF]
-            tilt_dense(rows[which], self.frame, *posterior, df, share[which], rng.random(), noise, part)
+            noise = _noise(nu, d, self.components, count, (*seed, d))
+            tilt_dense(
+                rows[which], self.frame, *posterior, states.hyper[state, DF], share[which], *noise, part
+            )
             if part is not out:
                 out[which] = part
         return out
@@ -200,19 +203,25 @@ class Dense(Measured):
         group = np.arange(spread.size) // (self.components // self.groups)
         return Ellipsoids(self.frame, flat(whitener), group, flat(mean), spread.flatten(), dof.flatten())
 
-    def _noise(self, nu: Floats, d: Any, count: int, rng: np.random.Generator) -> DenseNoise:
-        """For Wisharts in d dimensions with `nu` degrees of freedom, and with one more."""
-        directions = min(DIRECTIONS, d, self.components // self.groups)
-        chi2 = rng.chisquare((nu[:, None] + 1 - np.arange(d + 1))[..., None], (self.groups, d + 1, count))
-        logs = np.log(chi2)
-        bartlett = np.stack([rng.standard_normal((self.groups, directions, directions, count))] * 2)
-        for added in (0, 1):
-            bartlett[added][:, range(directions), range(directions)] = np.sqrt(
-                chi2[:, 1 - added :][:, :directions]
-            )
-        along = rng.standard_normal((self.components, count))
-        across = 2 * rng.standard_gamma((d - 1) / 2, along.shape)
-        return DenseNoise(bartlett, logs.sum(axis=1) - np.stack([logs[:, 0], logs[:, -1]]), along, across)
+
+@lru_cache(maxsize=16)  # Every chunk of rows needs the same noise.
+def _noise(
+    nu: tuple[float, ...], d: int, components: int, count: int, seed: tuple[int, ...]
+) -> tuple[float, DenseNoise]:
+    """For Wisharts in d dimensions with `nu` degrees of freedom, and with one more."""
+    rng, groups = np.random.default_rng(seed), len(nu)
+    directions = min(DIRECTIONS, d, components // groups)
+    chi2 = rng.chisquare((np.array(nu)[:, None] + 1 - np.arange(d + 1))[..., None], (groups, d + 1, count))
+    bartlett = np.stack([rng.standard_normal((groups, directions, directions, count))] * 2)
+    for added in (0, 1):
+        bartlett[added][:, range(directions), range(directions)] = np.sqrt(
+            chi2[:, 1 - added :][:, :directions]
+        )
+    logs, along = np.log(chi2), rng.standard_normal((components, count))
+    log_det = logs.sum(axis=1) - np.stack([logs[:, 0], logs[:, -1]])
+    return rng.random(), DenseNoise(
+        bartlett, log_det, along, 2 * rng.standard_gamma((d - 1) / 2, along.shape)
+    )
 
 
 def _whitener(psi: Floats) -> Floats:

@@ -13,7 +13,7 @@ from ...arrays import Floats, Ints
 from ...inputs.sample import Sample
 from ...kernels.threads import parallel_map
 from ...kernels.tiles import sum_terms
-from ..base import BATCHES, Fit, Sampling
+from ..base import BATCHES, NANOSECONDS, Fit, Sampling
 from ..nuts import sample_nuts
 from ..traces import TRACE_FLOATS, draw_runs
 from ..typicality import LevelTable
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 
 # A fit keeps the state behind every draw up to this many numbers. A larger one samples again for its trace.
 _KEPT_FLOATS = 4_000_000
-_PIECE_FLOATS = 2_000_000
+# Interval draws are made in pieces, each from one state: of at most so many numbers, and at least so many draws.
+_PIECE_FLOATS, _LEAST_PIECE = 2_000_000, 30
 
 type Groups = dict[str, Variables]
 
@@ -48,7 +49,7 @@ class ComponentFit(Fit):
 
     @property
     def width(self) -> int:
-        return int(len(self._mean.target) * self.structure.term_cost / 4)
+        return int(len(self._mean.target) * self.structure.term_cost / NANOSECONDS)
 
     @property
     def draw_size(self) -> int:
@@ -223,7 +224,8 @@ class StatesFit(ComponentFit):
         structure, states = self.structure, self._states
         components, label = structure.components, np.arange(structure.components) // structure.per_class
         # The pieces must not depend on the number of rows, or a row's interval would depend on its neighbours.
-        pieces = min(count, max(len(states), count * components * (200 + 3 * rows.shape[1]) // _PIECE_FLOATS))
+        size = components * (200 + 3 * rows.shape[1])
+        pieces = min(count, max(min(len(states), -(-count // _LEAST_PIECE)), count * size // _PIECE_FLOATS))
         edges, outs = np.arange(pieces + 1) * count // pieces, []
         for piece, size in enumerate(np.diff(edges).tolist()):
             state, seed = piece * len(states) // pieces, [self.sampling.seed, 7, piece]
