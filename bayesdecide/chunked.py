@@ -90,9 +90,7 @@ def _over_array(method: Method, X: "xr.DataArray") -> "xr.Dataset":
         keep_attrs=False,
     )
     coords = {name: coordinate for name, coordinate in X.coords.items() if feature not in coordinate.dims}
-    return xr.Dataset(dict(zip(empty, results, strict=True)), attrs=empty.attrs).assign_coords(
-        coords | labels
-    )
+    return xr.Dataset(dict(zip(empty, results, strict=True)), attrs=empty.attrs).assign_coords(coords | labels)
 
 
 def _shared(value: Any) -> Any:

@@ -90,9 +90,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         return self._adopt(model)
 
     @classmethod
-    def from_densities(
-        cls, densities: Mapping[Any, Any], class_prior: Any = "uniform", **options: Any
-    ) -> Self:
+    def from_densities(cls, densities: Mapping[Any, Any], class_prior: Any = "uniform", **options: Any) -> Self:
         """A ready classifier from known densities.
 
         `densities` maps each label to a SciPy distribution, or to a function from rows to log densities.
@@ -130,9 +128,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         """log P(k | x, D), which stays accurate where the probability underflows."""
         return self._apply(Model.log_probabilities, X, class_prior, groups)
 
-    def predictive(
-        self, X: Any, *, ci_prob: float = 0.89, class_prior: Any = None, groups: Any = None
-    ) -> "xr.Dataset":
+    def predictive(self, X: Any, *, ci_prob: float = 0.89, class_prior: Any = None, groups: Any = None) -> "xr.Dataset":
         """`probability`, `lower`, `upper`, `mcse`, `log_joint` and `typicality` over (obs, label).
 
         With many features the draws are so skewed that the probability, their mean, can lie outside the limits.
@@ -169,19 +165,13 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
             options = {"reject_cost": reject_cost, "loss": loss, "class_prior": class_prior}
             method = partial(self._for_blocks(groups).decide, min_typicality=min_typicality, **options)
             return chunked.decide(method, X)
-        actions, matrix = (
-            (self._model.classes, None) if loss is None else loss_table(loss, self._model.classes)
-        )
-        result = self._apply(
-            partial(Model.decide, loss=matrix, reject_cost=reject_cost), X, class_prior, groups
-        )
+        actions, matrix = (self._model.classes, None) if loss is None else loss_table(loss, self._model.classes)
+        result = self._apply(partial(Model.decide, loss=matrix, reject_cost=reject_cost), X, class_prior, groups)
         action = result["action"]
         reason = (action == decision.REJECT).view(np.int8) - 1
         if min_typicality is not None:
             if np.isnan(result["typicality"]).any():
-                raise ValueError(
-                    "min_typicality needs random rows from each class, which these densities cannot give."
-                )
+                raise ValueError("min_typicality needs random rows from each class, which these densities cannot give.")
             atypical = result["typicality"] < min_typicality
             action[atypical], reason[atypical] = decision.REJECT, REASONS.index("atypical")
             if reject_cost is not None:
@@ -255,7 +245,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
 
     def _adopt(self, model: Model) -> Self:
         for stale in ("members_", "feature_names_in_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         self.model_, self.classes_, self.n_features_in_ = model, model.classes, len(model.schema.columns)
         if model.schema.named:
             self.feature_names_in_ = np.array([column.name for column in model.schema.columns], dtype=object)
@@ -264,9 +254,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     def _for_blocks(self, groups: Any) -> Self:
         """A copy that only predicts, and is light to send to other machines."""
         if groups is not None:
-            raise ValueError(
-                "groups cannot go with a chunked or gridded X. Predict each group's rows as a table."
-            )
+            raise ValueError("groups cannot go with a chunked or gridded X. Predict each group's rows as a table.")
         return clone(self)._adopt(replace(self._model, sample=None, stored_idata=None))
 
     def _sampling(self) -> Sampling:
@@ -281,9 +269,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         else:
             source = source if isinstance(source, np.random.Generator) else check_random_state(source)
             seed = int.from_bytes(source.bytes(4))
-        return Sampling(
-            self.sampler, int(self.draws), int(self.chains), seed, dict(self.sampler_kwargs or {})
-        )
+        return Sampling(self.sampler, int(self.draws), int(self.chains), seed, dict(self.sampler_kwargs or {}))
 
     def _apply(self, method: Callable[..., Any], X: Any, class_prior: Any, groups: Any) -> Any:
         model = self._model

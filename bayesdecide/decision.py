@@ -82,9 +82,7 @@ def decide(log_joint: ArrayLike, loss: ArrayLike | None = None, reject_cost: flo
     return choose(probabilities(log_joint), loss, reject_cost)
 
 
-def choose(
-    probability: ArrayLike, loss: ArrayLike | None = None, reject_cost: float | None = None
-) -> Decision:
+def choose(probability: ArrayLike, loss: ArrayLike | None = None, reject_cost: float | None = None) -> Decision:
     """`decide`, for class probabilities over (obs, label) that are already at hand."""
     if reject_cost is not None and not reject_cost >= 0:
         raise ValueError(f"reject_cost is a cost, so it must be 0 or more, but is {reject_cost}.")

@@ -41,8 +41,8 @@ class Model:
     fit: Fit
     prior_setting: Any  # `class_prior`, as the user gave it.
     sample: Sample | None = None  # None if loaded without its data, or never trained on rows.
-    # A loaded model reads its trace from the file; the arguments are positions among `members`.
-    stored_idata: Callable[..., "xr.DataTree"] | None = field(default=None, repr=False)
+    # A loaded model reads its trace from the file; the argument, if any, is a position among `members`.
+    stored_idata: Callable[..., "xr.DataTree | None"] | None = field(default=None, repr=False)
 
     @classmethod
     def train(
@@ -60,9 +60,7 @@ class Model:
 
     def refit(self, sample: Sample) -> Self:
         """The same model, trained on other rows."""
-        return self.train(
-            self.schema, self.classes, self.family, self.prior_setting, sample, self.fit.sampling
-        )
+        return self.train(self.schema, self.classes, self.family, self.prior_setting, sample, self.fit.sampling)
 
     @cached_property
     def members(self) -> dict[str, Self]:
@@ -93,6 +91,11 @@ class Model:
     def own_prior(self) -> ClassPrior:
         return ClassPrior.resolve(self.prior_setting, self.classes, self.counts)
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether the predictive is in closed form, with no draws behind it."""
+        return len(self.fit.log_density_batches(np.empty((0, len(self.schema.columns))))) == 1
+
     def class_prior(self, setting: Any = None) -> ClassPrior:
         """The prior that a predicting call asks for; None is the model's own."""
         return self.own_prior if setting is None else ClassPrior.resolve(setting, self.classes, self.counts)
@@ -107,14 +110,10 @@ class Model:
 
     def probabilities(self, rows: Floats, prior: ClassPrior) -> Floats:
         out = np.empty((len(rows), len(self.classes)))
-        self._map(
-            lambda at, chunk: _normalise(self.fit.log_density(chunk), prior, out[at]), rows, self.fit.width
-        )
+        self._map(lambda at, chunk: _normalise(self.fit.log_density(chunk), prior, out[at]), rows, self.fit.width)
         return out
 
-    def decide(
-        self, rows: Floats, prior: ClassPrior, loss: Floats | None, reject_cost: float | None
-    ) -> dict[str, Any]:
+    def decide(self, rows: Floats, prior: ClassPrior, loss: Floats | None, reject_cost: float | None) -> dict[str, Any]:
         """For each row: `action`, `risk`, `most_probable`, `max_probability` and `typicality`.
 
         The last is the highest among the classes that the prior allows.
@@ -138,7 +137,7 @@ class Model:
     def predictive(self, rows: Floats, prior: ClassPrior, ci_prob: float) -> dict[str, Floats]:
         """`probability`, `lower`, `upper`, `mcse`, `log_joint` and `typicality`, each over (obs, label)."""
         names = ("probability", "lower", "upper", "mcse", "log_joint", "typicality")
-        out = {name: np.empty((len(rows), len(self.classes))) for name in names}
+        out: dict[str, Floats] = {name: np.empty((len(rows), len(self.classes))) for name in names}
         count = self.fit.sampling.total
         with np.errstate(divide="ignore"):
             log_shares = np.log(self.class_prior_draws(prior)).T.copy().T[:, None]
@@ -170,12 +169,10 @@ class Model:
     @cached_property
     def idata(self) -> "xr.DataTree":
         """The posterior, for ArviZ."""
-        if self.stored_idata is not None:
-            return self.stored_idata()
+        if self.stored_idata is not None and (stored := self.stored_idata()) is not None:
+            return stored
         groups = self.fit.trace(self.sample)
-        shares = self.class_prior_draws(self.own_prior).reshape(
-            self.fit.sampling.chains, -1, len(self.classes)
-        )
+        shares = self.class_prior_draws(self.own_prior).reshape(self.fit.sampling.chains, -1, len(self.classes))
         groups["posterior"]["class_prior"] = (("chain", "draw", "label"), shares)
         return as_tree(groups, self.classes, self.sample)
 
@@ -184,7 +181,7 @@ class Model:
         if self.fit.held_out is not None:
             return self.fit.held_out.mcse
         rng = self.fit.sampling.rng(3)
-        if self.fit.is_exact(len(self.schema.columns)):
+        if self.is_exact:
             return 0.0
         try:  # Simulated rows, because every chain agrees about the rows that it has learned by heart.
             rows = self.fit.simulate(rng.choice(len(self.classes), 100, p=self.own_prior.mean), rng)
@@ -212,10 +209,7 @@ class Model:
         return [
             f"A Bayes classifier for {len(self.classes)} classes{trained}.",
             *self.fit.describe(),
-            *(
-                f"{treatment[0].upper()}{treatment[1:]}: {_listing(names)}."
-                for treatment, names in columns.items()
-            ),
+            *(f"{treatment[0].upper()}{treatment[1:]}: {_listing(names)}." for treatment, names in columns.items()),
             self.own_prior.describe(self.classes),
         ]
 
@@ -224,9 +218,7 @@ class Model:
         joint, chains = self.fit.log_density_batches(chunk) + prior.log_mean, self.fit.sampling.chains
         return np.maximum(decision.mcse(joint), decision.mcse(joint, chains))
 
-    def _map[Result](
-        self, function: Callable[[slice, Floats], Result], rows: Floats, width: int
-    ) -> list[Result]:
+    def _map[Result](self, function: Callable[[slice, Floats], Result], rows: Floats, width: int) -> list[Result]:
         def checked(at: slice) -> Result:
             self.schema.refuse_infinite(rows[at], at.start)
             return function(at, rows[at])

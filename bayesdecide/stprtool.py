@@ -64,9 +64,7 @@ def mlcgmm(X: Any, cov_type: Any = "full", y: ArrayLike | None = None) -> Struct
     if not np.isfinite(rows).all():
         raise ValueError("X holds NaN or an infinity. BayesClassifier integrates missing cells out.")
     if y is None:
-        return Struct(
-            Mean=rows.mean(axis=0), Cov=_covariance(rows, cov_type), Prior=np.ones(1), cov_type=cov_type
-        )
+        return Struct(Mean=rows.mean(axis=0), Cov=_covariance(rows, cov_type), Prior=np.ones(1), cov_type=cov_type)
     labels = np.ravel(y)
     if len(labels) != len(rows):
         raise ValueError(f"X has {len(rows)} cases, one in each column, but there are {len(labels)} labels.")
@@ -86,9 +84,7 @@ def bayesdf(model: Any) -> Struct:
     means, covariances = _two_gaussians(model)
     precisions = np.linalg.inv(covariances)
     pulls = np.einsum("kij,kj->ki", precisions, means)
-    constants = (
-        np.log(_prior(model, 2)) - (np.linalg.slogdet(covariances)[1] + (pulls * means).sum(axis=1)) / 2
-    )
+    constants = np.log(_prior(model, 2)) - (np.linalg.slogdet(covariances)[1] + (pulls * means).sum(axis=1)) / 2
     return Struct(A=(precisions[1] - precisions[0]) / 2, B=pulls[0] - pulls[1], C=constants[0] - constants[1])
 
 
@@ -119,9 +115,7 @@ def cerror(predicted: ArrayLike, true: ArrayLike, label: Any = None) -> float:
 
 
 def _field(model: Any, name: str, *default: Any) -> Any:
-    fields = (
-        model if isinstance(model, Mapping) else {name: getattr(model, name)} if hasattr(model, name) else {}
-    )
+    fields = model if isinstance(model, Mapping) else {name: getattr(model, name)} if hasattr(model, name) else {}
     if name not in fields and not default:
         raise ValueError(f"The model has no field {name!r}.")
     return fields.get(name, *default)
@@ -168,6 +162,4 @@ def _density(given: Any) -> Any:
     if len(parts) == 1:
         return parts[0]
     log_weights = np.log(_prior(given, len(parts)))
-    return lambda rows: decision.log_sum_exp(
-        np.column_stack([p.logpdf(rows) for p in parts]) + log_weights, 1
-    )
+    return lambda rows: decision.log_sum_exp(np.column_stack([p.logpdf(rows) for p in parts]) + log_weights, 1)

@@ -28,9 +28,7 @@ def calibration():
 
 def outliers():
     """The share of decisions that change when 5% of the training rows are spoiled, and when they are deleted."""
-    tables = {
-        name: getattr(datasets, f"load_{name}")(return_X_y=True) for name in ("iris", "wine", "breast_cancer")
-    }
+    tables = {name: getattr(datasets, f"load_{name}")(return_X_y=True) for name in ("iris", "wine", "breast_cancer")}
     for name, (X, y) in (tables | {"ripley": map(np.asarray, bd.datasets.ripley("train"))}).items():
         for family in (bd.StudentT(), bd.Gaussian()):
             clf, changes = bd.BayesClassifier(family, draws=100, random_state=0), []

@@ -86,9 +86,7 @@ def main():
         found, ours = timed(clf.predict_proba, new)
         np.testing.assert_allclose(found, expected, atol=1e-9)
         few, many = (peak_megabytes(clf.predict_proba, np.tile(new, (times, 1))) for times in (1, 10))
-        print(
-            f"| {build.__name__} | {theirs:.2f} | {ours:.2f} | {theirs / ours:.1f} | {few:.0f} | {many:.0f} |"
-        )
+        print(f"| {build.__name__} | {theirs:.2f} | {ours:.2f} | {theirs / ours:.1f} | {few:.0f} | {many:.0f} |")
 
 
 if __name__ == "__main__":

@@ -47,9 +47,7 @@ def study(table: pd.DataFrame, family: object, fits: int) -> Iterator[dict]:
     for seed in range(-(-fits // fewer)):
         # Each table has its own shares, so that the tables' results are independent.
         size, rng = min(len(X) // 2, MOST_TRAINING_ROWS), np.random.default_rng([seed, len(X)])
-        X_train, X_pool, y_train, y_pool = train_test_split(
-            X, y, train_size=size, stratify=y, random_state=seed
-        )
+        X_train, X_pool, y_train, y_pool = train_test_split(X, y, train_size=size, stratify=y, random_state=seed)
         clf = bd.BayesClassifier(family, draws=100, random_state=seed).fit(X_train, y_train)
         pools = [np.flatnonzero(y_pool == label) for label in clf.classes_]
         for _ in range(SAMPLES_PER_FIT * fewer):

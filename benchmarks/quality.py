@@ -47,9 +47,7 @@ def peer_losses(X, y, fold):
         pipeline = make_pipeline(SimpleImputer(), StandardScaler(), peer)
         try:
             with warnings.catch_warnings(action="ignore"):
-                probability = cross_val_predict(
-                    pipeline, encoded, y, cv=PredefinedSplit(fold), method="predict_proba"
-                )
+                probability = cross_val_predict(pipeline, encoded, y, cv=PredefinedSplit(fold), method="predict_proba")
             losses[name] = log_loss(probability, y)
         except ValueError:  # The peer refuses the table.
             losses[name] = np.nan

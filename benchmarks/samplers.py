@@ -28,9 +28,7 @@ TABLES = {
 
 def effective(*arrays):
     entries = np.concatenate([np.reshape(array, (*array.shape[:2], -1)) for array in arrays], axis=2)
-    return np.median(
-        [az.ess(entries[..., j]) for j in range(0, entries.shape[2], 1 + entries.shape[2] // 100)]
-    )
+    return np.median([az.ess(entries[..., j]) for j in range(0, entries.shape[2], 1 + entries.shape[2] // 100)])
 
 
 def compare(title, family, X, y, model, draws=1000):
@@ -40,11 +38,11 @@ def compare(title, family, X, y, model, draws=1000):
     spread = "cov" if "cov" in clf.idata_["posterior"] else "scale"
     ours = effective(*(clf.idata_["posterior"][name].values for name in ("mu", spread))) / elapsed
     compiled, start = nutpie.compile_pymc_model(model or bd.pymc_model(clf)), time.perf_counter()
-    posterior = nutpie.sample(compiled, draws=draws, chains=4, seed=0, progress_bar=False)["posterior"]
+    posterior = nutpie.sample(compiled, draws=draws, tune=min(draws, 400), chains=4, seed=0, progress_bar=False)[
+        "posterior"
+    ]
     elapsed, mu, cov = time.perf_counter() - start, posterior["mu"].values, posterior[spread].values
-    if (
-        "weight" in posterior
-    ):  # The moments of each class, which do not depend on the order of its components.
+    if "weight" in posterior:  # The moments of each class, which do not depend on the order of its components.
         weight = posterior["weight"].values[..., None]
         gap = mu - (mu := (weight * mu).sum(axis=3))[:, :, :, None]
         cov = (weight[..., None] * (cov + gap[..., None] * gap[..., None, :])).sum(axis=3)
@@ -57,9 +55,7 @@ def by_hand(X, y):
     classes, d = y.max() + 1, X.shape[1]
     with pm.Model() as model:
         mu = pm.Normal("mu", 0, 5, shape=(classes, d))
-        factor = pm.HalfNormal("sd", 2, shape=(classes, d, 1)) * pm.LKJCorr(
-            "corr", n=d, eta=2, size=(classes,)
-        )
+        factor = pm.HalfNormal("sd", 2, shape=(classes, d, 1)) * pm.LKJCorr("corr", n=d, eta=2, size=(classes,))
         pm.Deterministic("cov", factor @ factor.mT)
         for k in range(classes):
             pm.MvNormal(f"x{k}", mu[k], chol=factor[k], observed=stats.zscore(X)[y == k])
@@ -73,12 +69,10 @@ def gaussian():
 
 
 def gibbs():
-    """The Gibbs sampler, against the same model. NUTS gets 4 × 250 draws of a mixture, which takes it minutes."""
+    """The Gibbs sampler, against the same model. NUTS gets 4 × 100 draws of a mixture, which takes it minutes."""
     for family in (bd.Gaussian("pooled"), bd.StudentT(), bd.Mixture(2)):
         for name, table in TABLES.items():
-            compare(
-                f"{family}, {name}", family, *table, None, 250 if isinstance(family, bd.Mixture) else 1000
-            )
+            compare(f"{family}, {name}", family, *table, None, 100 if isinstance(family, bd.Mixture) else 1000)
 
 
 if __name__ == "__main__":

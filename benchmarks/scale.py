@@ -22,9 +22,7 @@ import bayesdecide as bd
 
 def _measure(family, shape, call, options):
     rows, features, classes = shape
-    X, y = make_classification(
-        rows, features, n_informative=min(features, 10), n_redundant=0, n_classes=classes
-    )
+    X, y = make_classification(rows, features, n_informative=min(features, 10), n_redundant=0, n_classes=classes)
     clf = bd.BayesClassifier(family, random_state=0, **options)
     small = table(1000, features, classes) if call != "fit" else (X[:100, :5], y[:100])
     clf.fit(*small).predictive(small[0][:1])  # Loads the compiled code.

@@ -19,7 +19,7 @@ from sklearn.naive_bayes import GaussianNB
 from timing import race, run, seconds, table
 
 import bayesdecide as bd
-from bayesdecide.families.components.fits import NutsFit
+from bayesdecide.families.components.nuts_fit import NutsFit
 
 SHAPES = [
     (100_000, 2, 2),
@@ -74,9 +74,7 @@ def fit():
     for shape in [(1_000_000, 2, 2), (1_000_000, 10, 5), (1_000_000, 36, 6), (150, 4, 3)]:
         X, y = table(*shape)
         clf = bd.BayesClassifier(bd.Gaussian())
-        race(
-            f"{shape}, with idata_", lambda X=X, y=y, clf=clf: clf.fit(X, y).idata_, partial(QDA().fit, X, y)
-        )
+        race(f"{shape}, with idata_", lambda X=X, y=y, clf=clf: clf.fit(X, y).idata_, partial(QDA().fit, X, y))
         race(f"{shape}, fit alone", partial(clf.fit, X, y), partial(QDA().fit, X, y))
 
 
@@ -104,18 +102,14 @@ def numpy_intervals(X, y, new, draws=2000):
     plain, grown, out = logs[:, 1:].sum(axis=1), logs[:, :-1].sum(axis=1), []
     for chunk in np.array_split(new, len(new) // 50):
         gaps = [chunk - rows.mean(axis=0) for rows in classes]
-        square = np.stack(
-            [(g @ np.linalg.inv(p) * g).sum(axis=1) for g, p in zip(gaps, psi, strict=True)], 1
-        )[..., None]
+        square = np.stack([(g @ np.linalg.inv(p) * g).sum(axis=1) for g, p in zip(gaps, psi, strict=True)], 1)[
+            ..., None
+        ]
         stretch = 1 + square * n / (n + 1)
         share = special.softmax(np.log(n) - log_det / 2 - (n + d + 2) / 2 * np.log(stretch), axis=1)
         added = (share.cumsum(axis=1) > uniform) & (share.cumsum(axis=1) - share <= uniform)
-        root = np.sqrt(
-            np.where(added, square * (n / (n + 1)) ** 2 / stretch * chi2[:, 0], square * chi2[:, 1])
-        )
-        level = (
-            np.where(added, grown - np.log(stretch), plain) - log_det - (root - z / n**0.5) ** 2 - rest / n
-        )
+        root = np.sqrt(np.where(added, square * (n / (n + 1)) ** 2 / stretch * chi2[:, 0], square * chi2[:, 1]))
+        level = np.where(added, grown - np.log(stretch), plain) - log_det - (root - z / n**0.5) ** 2 - rest / n
         out.append(np.quantile(special.softmax(level / 2 + np.log(n), axis=1), [0.055, 0.945], axis=2))
     return out
 
@@ -147,9 +141,7 @@ def averaging():
         # The route that NUTS's draws take, without waiting for NUTS.
         values = exact.draws(np.arange(1000)).values
         clf.model_ = replace(clf.model_, fit=NutsFit(exact.sampling, classes, exact.structure, values, {}))
-        roots = np.linalg.inv(
-            np.linalg.cholesky(posterior["cov"].values.reshape(1000, classes, features, features))
-        )
+        roots = np.linalg.inv(np.linalg.cholesky(posterior["cov"].values.reshape(1000, classes, features, features)))
         offsets = (roots @ posterior["mu"].values.reshape(1000, classes, features, 1))[..., 0]
         parameters = roots, offsets, np.linalg.slogdet(roots)[1]
         jitted = jax.jit(partial(average, jax.numpy, jax.scipy.special.logsumexp))
@@ -181,18 +173,12 @@ def default():
         "wine": datasets.load_wine(return_X_y=True),
         "breast cancer": datasets.load_breast_cancer(return_X_y=True),
         "digits": datasets.load_digits(return_X_y=True),
-        "1,000 × 12 in clusters": datasets.make_classification(
-            1000, 12, n_informative=8, n_classes=6, random_state=0
-        ),
-        "5,000 × 30 in clusters": datasets.make_classification(
-            5000, 30, n_informative=9, n_classes=4, random_state=0
-        ),
+        "1,000 × 12 in clusters": datasets.make_classification(1000, 12, n_informative=8, n_classes=6, random_state=0),
+        "5,000 × 30 in clusters": datasets.make_classification(5000, 30, n_informative=9, n_classes=4, random_state=0),
     }
     for name, (X, y) in tables.items():
         X, rng = np.asarray(X), np.random.default_rng(0)
-        new = (
-            X[rng.integers(len(X), size=20_000)] + rng.normal(size=(20_000, X.shape[1])) * X.std(axis=0) / 10
-        )
+        new = X[rng.integers(len(X), size=20_000)] + rng.normal(size=(20_000, X.shape[1])) * X.std(axis=0) / 10
         clf, forest = bd.BayesClassifier(random_state=0).fit(X, y), RandomForestClassifier(300).fit(X, y)
         race(name, partial(clf.predict_proba, new), partial(forest.predict_proba, new))
         race(f"{name}, one row", partial(clf.predict_proba, new[:1]), partial(forest.predict_proba, new[:1]))
@@ -202,17 +188,12 @@ def families():
     """Milliseconds for every call of every family: 1,000 rows × 8 features, 3 classes, to fit and to predict."""
     (X, y), new = table(1000, 8, 3), table(1000, 8, 3, seed=3)[0]
     whole = [np.round(np.exp(rows / 2)) for rows in (X, new)]
-    cases = [
-        (family, X, new)
-        for family in (bd.Gaussian(), bd.Gaussian("pooled"), bd.StudentT(), bd.Mixture(), None)
-    ]
+    cases = [(family, X, new) for family in (bd.Gaussian(), bd.Gaussian("pooled"), bd.StudentT(), bd.Mixture(), None)]
     times = {}
     for family, train, rows in [*cases, (bd.Categorical(), *whole), (bd.Counts(), *whole)]:
         clf = bd.BayesClassifier(family, random_state=0)
         calls = {"fit": partial(clf.fit, train, y)}
-        calls |= {
-            name: partial(getattr(clf, name), rows) for name in ("predict_proba", "decide", "predictive")
-        }
+        calls |= {name: partial(getattr(clf, name), rows) for name in ("predict_proba", "decide", "predictive")}
         times[str(family or "default")] = {name: 1e3 * seconds(call) for name, call in calls.items()}
     print(pd.DataFrame(times).T.round(1).to_string())
 

@@ -10,9 +10,7 @@ def table(rows, features, classes, seed=0):
     """Correlated Gaussian classes that overlap."""
     rng = np.random.default_rng(seed)
     y = rng.integers(classes, size=rows)
-    mixing = np.eye(features) + np.random.default_rng(1).normal(size=(features, features)) / (
-        2 * features**0.5
-    )
+    mixing = np.eye(features) + np.random.default_rng(1).normal(size=(features, features)) / (2 * features**0.5)
     means = np.random.default_rng(2).normal(size=(classes, features)) * 2 / features**0.5
     return rng.normal(size=(rows, features)) @ mixing * (1 + 0.1 * y[:, None] / classes) + means[y], y
 

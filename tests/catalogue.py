@@ -24,9 +24,7 @@ FAMILIES = {
 }
 # These take any measurements, so they also run on plain matrices of either sign.
 FOR_MEASUREMENTS = {
-    name: family
-    for name, family in FAMILIES.items()
-    if name not in ("categorical", "counts", "log", "screened")
+    name: family for name, family in FAMILIES.items() if name not in ("categorical", "counts", "log", "screened")
 } | {"mixture": bd.Mixture(max_components=3)}
 
 

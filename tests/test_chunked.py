@@ -118,9 +118,7 @@ class Counted:
         return Counted, ()
 
 
-@pytest.mark.parametrize(
-    "lazy", [lambda X: dd.from_pandas(X, chunksize=1), lambda X: xr.DataArray(X).chunk(1)]
-)
+@pytest.mark.parametrize("lazy", [lambda X: dd.from_pandas(X, chunksize=1), lambda X: xr.DataArray(X).chunk(1)])
 def test_the_classifier_is_one_task_that_the_others_share(cases, lazy):
     (result,) = dask.optimize(chunked.decide(Counted(), lazy(cases)))
     tasks = dict(result.__dask_graph__())

@@ -78,11 +78,7 @@ def test_a_loss_table_may_have_other_actions(clf):
     table = pd.DataFrame(loss).T
     risks = pd.DataFrame(clf.predict_proba(X) @ table.to_numpy(), X.index, table.columns)
     result = clf.decide(X, loss=loss, reject_cost=2.5)
-    assert (
-        result["decision"]
-        .astype(object)
-        .equals(risks.idxmin(axis=1).where(risks.min(axis=1) <= 2.5).astype(object))
-    )
+    assert result["decision"].astype(object).equals(risks.idxmin(axis=1).where(risks.min(axis=1) <= 2.5).astype(object))
     np.testing.assert_allclose(result["risk"], risks.min(axis=1).clip(upper=2.5))
     assert {"retest", "east"} <= set(result["decision"])
     assert list(result["reason"].dropna().unique()) == ["ambiguous"]
@@ -97,10 +93,7 @@ def test_the_three_kinds_of_class_prior():
         result = clf.predictive(empty, ci_prob=0.8).isel(obs=0, label=0)
         assert result["probability"] == pytest.approx(shares.mean())
         assert shares.cdf([result["lower"], result["upper"]]) == pytest.approx([0.1, 0.9], abs=0.015)
-        assert (
-            stats.kstest(clf.idata_["posterior"]["class_prior"][..., 0].values.ravel(), shares.cdf).pvalue
-            > 1e-4
-        )
+        assert stats.kstest(clf.idata_["posterior"]["class_prior"][..., 0].values.ravel(), shares.cdf).pvalue > 1e-4
     fixed = clf.predictive(empty, class_prior={0: 1 / 7500, 1: 7499 / 7500}).isel(obs=0, label=0)
     assert [fixed[name] for name in ("lower", "probability", "upper")] == pytest.approx([1 / 7500] * 3)
 

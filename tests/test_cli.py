@@ -85,9 +85,7 @@ def test_every_family_name_is_a_family(name):
     assert settings.items() <= getattr(bd, family)(**settings).get_params().items()
 
 
-@pytest.mark.parametrize(
-    ("labels", "classes"), [("10 2 -1", [-1, 2, 10]), ("01 1 None", ["01", "1", "None"])]
-)
+@pytest.mark.parametrize(("labels", "classes"), [("10 2 -1", [-1, 2, 10]), ("01 1 None", ["01", "1", "None"])])
 def test_labels_stay_as_written(run, penguins, labels, classes):
     renamed = dict(zip(penguins["species"].unique(), labels.split(), strict=True))
     penguins.assign(species=penguins["species"].map(renamed)).to_csv("train.csv", index=False)

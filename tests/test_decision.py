@@ -24,13 +24,9 @@ def test_probabilities_are_accurate_over_the_whole_range():
 
 
 def test_labelled_arrays_are_read_by_name(log_joint):
-    labelled = xr.DataArray(log_joint, dims=("chain", "draw", "fish", "label")).transpose(
-        "label", "draw", ...
-    )
+    labelled = xr.DataArray(log_joint, dims=("chain", "draw", "fish", "label")).transpose("label", "draw", ...)
     np.testing.assert_allclose(decision.probabilities(labelled), decision.probabilities(log_joint))
-    np.testing.assert_allclose(
-        decision.probabilities(labelled.isel(fish=0)), decision.probabilities(log_joint)[:1]
-    )
+    np.testing.assert_allclose(decision.probabilities(labelled.isel(fish=0)), decision.probabilities(log_joint)[:1])
 
 
 def test_intervals_are_weighted_quantiles(log_joint):
@@ -57,9 +53,7 @@ def test_the_action_of_least_risk_is_taken(log_joint):
     cost = np.median(risks.min(axis=1))
     action, risk = decision.decide(log_joint, loss, reject_cost=cost)
     np.testing.assert_allclose(decision.risks(log_joint, loss), risks)
-    np.testing.assert_array_equal(
-        action, np.where(risks.min(axis=1) > cost, decision.REJECT, risks.argmin(axis=1))
-    )
+    np.testing.assert_array_equal(action, np.where(risks.min(axis=1) > cost, decision.REJECT, risks.argmin(axis=1)))
     np.testing.assert_allclose(risk, np.minimum(risks.min(axis=1), cost))
 
 

@@ -32,9 +32,7 @@ def test_units_order_and_names_change_nothing(name, table, seed):
     expected = classifier(FOR_MEASUREMENTS[name], draws=250).fit(X, y).predict_proba(X)
     other = classifier(FOR_MEASUREMENTS[name], draws=250).fit(changed[rows], names[y[rows]].astype(str))
     np.testing.assert_allclose(expected.sum(axis=1), 1)
-    assert np.abs(other.predict_proba(changed)[:, names] - expected).mean() < (
-        1e-9 if name in EXACT else 0.02
-    )
+    assert np.abs(other.predict_proba(changed)[:, names] - expected).mean() < (1e-9 if name in EXACT else 0.02)
 
 
 @quick

@@ -43,9 +43,7 @@ def again(state, functions=None):
 @pytest.fixture
 def tree():
     mu = xr.DataArray(np.arange(12.0).reshape(2, 3, 2), {"label": ["a", "é"]}, ("chain", "draw", "label"))
-    return xr.DataTree.from_dict(
-        {"posterior": xr.Dataset({"mu": mu}), "member/posterior": xr.Dataset({"mu": -mu})}
-    )
+    return xr.DataTree.from_dict({"posterior": xr.Dataset({"mu": mu}), "member/posterior": xr.Dataset({"mu": -mu})})
 
 
 @pytest.fixture
@@ -185,9 +183,7 @@ def run(code, path):
 
 
 def test_reading_the_state_does_not_import_xarray(path):
-    code = (
-        "import sys, bayesdecide.storage as s; s.read(sys.argv[1], {}, None); print('xarray' in sys.modules)"
-    )
+    code = "import sys, bayesdecide.storage as s; s.read(sys.argv[1], {}, None); print('xarray' in sys.modules)"
     assert run(code, path).stdout == "False\n"
 
 

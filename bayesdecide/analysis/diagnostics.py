@@ -50,9 +50,7 @@ def diagnose(clf: BayesClassifier, X: Any = None, y: Any = None) -> Diagnosis:
     """
     model = held_out.model_of(clf)
     evidence = Evidence(clf, X, y, held_out.labelled_rows(model, X, y))
-    return Diagnosis(
-        [*_convergence(model), *(_run(name, check, evidence) for name, check in _CHECKS.items())]
-    )
+    return Diagnosis([*_convergence(model), *(_run(name, check, evidence) for name, check in _CHECKS.items())])
 
 
 def _convergence(model: Model) -> Iterator[Check]:
@@ -60,7 +58,7 @@ def _convergence(model: Model) -> Iterator[Check]:
         yield _run("convergence", sampling.convergence, model)
     traces, work, left_out = _MOST_TRACES, _TRACE_WORK, []
     for name, member in model.members.items():
-        if not held_out.is_exact(member):
+        if not member.is_exact:
             cost = int(model.counts.sum()) * member.fit.draw_size * member.fit.sampling.total
             if not traces or cost > work:
                 left_out.append(name)
@@ -77,9 +75,7 @@ def _convergence(model: Model) -> Iterator[Check]:
         yield Check("convergence", "skipped", {"members": left_out}, note, f"{len(left_out)} not run")
 
 
-def _run[Subject](
-    name: str, check: Callable[[Subject], Finding], subject: Subject, member: str | None = None
-) -> Check:
+def _run[Subject](name: str, check: Callable[[Subject], Finding], subject: Subject, member: str | None = None) -> Check:
     try:
         return Check(name, *check(subject), member)
     except (Skipped, NotImplementedError) as reason:

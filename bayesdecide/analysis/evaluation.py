@@ -126,9 +126,7 @@ def _comparable(models: list[Model], samples: list[Sample | None]) -> list[Sampl
         if not np.array_equal(sample.labels, held[0].labels):
             raise ValueError("The classifiers were trained on different rows. Give the rows to use as X, y.")
         if not np.array_equal(sample.groups, held[0].groups):  # type: ignore[arg-type]
-            raise ValueError(
-                "The classifiers were fitted with different groups. Give those to use as groups=."
-            )
+            raise ValueError("The classifiers were fitted with different groups. Give those to use as groups=.")
     return held
 
 
@@ -142,7 +140,5 @@ def _predict(models: list[Model], samples: list[Sample], cv: Any, is_test_set: b
 def _stated_prior(models: list[Model]) -> ClassPrior | None:
     """A prior that the user gave to all the models, in place of the training counts."""
     prior = models[0].own_prior
-    shared = all(
-        m.own_prior.source != "inferred" and np.allclose(m.own_prior.mean, prior.mean) for m in models
-    )
+    shared = all(m.own_prior.source != "inferred" and np.allclose(m.own_prior.mean, prior.mean) for m in models)
     return prior if shared else None

@@ -1,6 +1,5 @@
 """What a model says about labelled rows that it has not seen: a test set, or folds of its training rows."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -16,7 +15,6 @@ from ..families.class_prior import ClassPrior
 from ..families.folds import folds
 from ..inputs.labels import encode_groups, label_codes
 from ..inputs.sample import Sample
-from ..kernels.threads import parallel_map
 from ..model import Model
 
 FOLDS = 5
@@ -52,11 +50,6 @@ def model_of(clf: Any) -> Model:
     if not isinstance(clf, BayesClassifier):
         raise TypeError(f"This call takes a BayesClassifier, but was given a {type(clf).__name__}.")
     return clf._model
-
-
-def is_exact(model: Model) -> bool:
-    """Whether the predictive is in closed form, with no chain behind it."""
-    return model.fit.is_exact(len(model.schema.columns))
 
 
 def labelled_rows(model: Model, X: Any, y: Any, groups: Any = None) -> Sample | None:
@@ -130,9 +123,7 @@ def on_test_set(model: Model, sample: Sample) -> Predictions:
     )
 
 
-def cross_validate(
-    model: Model, sample: Sample, splits: Splits, method: str, quick: bool = False
-) -> Predictions:
+def cross_validate(model: Model, sample: Sample, splits: Splits, method: str, quick: bool = False) -> Predictions:
     """Refit without each fold, and predict it. A held-out group is a new one to its model."""
     # Every sampler gives the same posterior, so the folds take the fastest.
     sampling = replace(model.fit.sampling, sampler="auto")
@@ -141,9 +132,7 @@ def cross_validate(
 
     def predict(fold: tuple[Ints, Ints]) -> tuple[Floats, Floats]:
         train, test = fold
-        part = Model.train(
-            model.schema, model.classes, model.family, model.prior_setting, sample.take(train), sampling
-        )
+        part = Model.train(model.schema, model.classes, model.family, model.prior_setting, sample.take(train), sampling)
         return part.log_density(sample.rows[test]), np.tile(part.own_prior.log_mean, (len(test), 1))
 
     results = map_jobs(model, predict, splits)

@@ -74,9 +74,7 @@ class Weighting:
         return float(residuals @ residuals / self.weights.sum() ** 2)
 
 
-def bootstrap_counts(
-    cells: Ints, n_cells: int, units: Ints, draws: int, rng: np.random.Generator
-) -> Iterator[Floats]:
+def bootstrap_counts(cells: Ints, n_cells: int, units: Ints, draws: int, rng: np.random.Generator) -> Iterator[Floats]:
     """The Bayesian bootstrap of the number of rows in each cell, as runs of (draw, cell).
 
     Each unit weighs Exp(1), so without groups the shares of the cells are Dirichlet(counts).
@@ -89,7 +87,5 @@ def bootstrap_counts(
     for start in range(0, draws, run):
         size = min(run, draws - start)
         yield (
-            rng.gamma(counts, size=(size, n_cells))
-            if independent
-            else (rng.exponential(size=(size, n_units)) @ table)
+            rng.gamma(counts, size=(size, n_cells)) if independent else (rng.exponential(size=(size, n_units)) @ table)
         )

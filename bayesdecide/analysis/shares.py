@@ -59,9 +59,7 @@ def prevalence(
     sample = held_out.labelled_rows(model, *((None, None) if train is None else train))
     predictions = None if method == "model" else held_out.out_of_sample(model, sample)
     if method == "held_out" and predictions is None:
-        raise ValueError(
-            "method='held_out' needs labelled rows, and this classifier holds none. Give train=(X, y)."
-        )
+        raise ValueError("method='held_out' needs labelled rows, and this classifier holds none. Give train=(X, y).")
     if method == "auto" and predictions is None and not held_out.is_known(model):
         warnings.warn(
             "This classifier holds no training rows, so the intervals assume that its model is true, and on "
@@ -143,9 +141,7 @@ def _from_model(model: Model, rows: Floats, weights: Floats) -> list[Floats]:
     return held_out.map_jobs(model, sample, range(sampling.chains))
 
 
-def _chain(
-    tables: Iterable[Floats], counts: Floats, weights: Floats, repeats: int, rng: np.random.Generator
-) -> Floats:
+def _chain(tables: Iterable[Floats], counts: Floats, weights: Floats, repeats: int, rng: np.random.Generator) -> Floats:
     """Shares over (draw, label): `repeats` draws for each likelihood (label, cell) in each run of them."""
     allowed = weights > 0
     prior, state = weights[allowed], np.full(allowed.sum(), 1 / allowed.sum())

@@ -53,9 +53,7 @@ def sample_predictive(clf: BayesClassifier, X: Any = None, y: Any = None) -> "xr
     own = np.zeros(len(sample), np.intp) if sample.groups is None else sample.groups
     rows = model.by_group(replicate, np.arange(len(sample)), sample.group_names, own).swapaxes(0, 1)
     dims = ("chain", "draw", "obs", "feature")
-    groups["posterior_predictive"] = xr.Dataset(
-        {"x": (dims, rows.reshape(sampling.chains, -1, *sample.rows.shape))}
-    )
+    groups["posterior_predictive"] = xr.Dataset({"x": (dims, rows.reshape(sampling.chains, -1, *sample.rows.shape))})
     features = [str(column.name) for column in sample.columns]
     for name in ("prior_predictive", "posterior_predictive"):
         groups[name] = groups[name].assign_coords(feature=features)

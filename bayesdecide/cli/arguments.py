@@ -46,9 +46,7 @@ def parser() -> argparse.ArgumentParser:
     decide.add_argument("model", type=Path, metavar="MODEL.nc", help="a file written by fit")
     decide.add_argument("cases", type=Path, metavar="CASES", help="a CSV, TSV, Excel or Parquet file")
     decide.add_argument("--out", type=Path, metavar="FILE", help=".csv, .tsv, .xlsx or .parquet; else stdout")
-    decide.add_argument(
-        "--id", metavar="COLUMN", help="copy only this column, not all that the model ignores"
-    )
+    decide.add_argument("--id", metavar="COLUMN", help="copy only this column, not all that the model ignores")
     _add_rule(decide, "the rule").add_argument(
         "--min-typicality", type=float, metavar="T", help="reject a case less typical than T of every class"
     )
@@ -83,9 +81,7 @@ def _add_rule(command: argparse.ArgumentParser, title: str) -> Any:
     group.add_argument(
         "--class-prior", type=_class_prior, metavar="PRIOR", help="uniform, or such as ill=0.01,well=0.99"
     )
-    group.add_argument(
-        "--reject-cost", type=float, metavar="C", help='the cost of "don\'t know"; an error is 1'
-    )
+    group.add_argument("--reject-cost", type=float, metavar="C", help='the cost of "don\'t know"; an error is 1')
     group.add_argument(
         "--loss", type=Path, metavar="FILE", help="a table of costs: true classes in rows, actions in columns"
     )

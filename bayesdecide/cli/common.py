@@ -56,7 +56,5 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None])
     for path in filter(None, outputs):
         require_writable(path)
         if path.resolve() in taken:
-            raise ValueError(
-                f"Cannot write {path}: this command uses it for something else. Choose another name."
-            )
+            raise ValueError(f"Cannot write {path}: this command uses it for something else. Choose another name.")
         taken.add(path.resolve())

@@ -29,9 +29,7 @@ def run(options: Namespace) -> None:
     )
     probabilities = clf.predict_proba(X, class_prior=options.class_prior)
     decisions = decisions.join(pd.DataFrame(probabilities, X.index, [f"p_{label}" for label in clf.classes_]))
-    copied = copied.rename(
-        columns=lambda name: _free(name, {*decisions, *copied}) if name in decisions else name
-    )
+    copied = copied.rename(columns=lambda name: _free(name, {*decisions, *copied}) if name in decisions else name)
     write_table(copied.join(decisions), options.out)
     if options.out:
         print(f"Wrote {len(X):,} cases to {options.out}; {decisions['rejected'].sum():,} were rejected.")
@@ -61,9 +59,7 @@ def _warn_of_new_categories(schema: Schema, X: pd.DataFrame) -> None:
         if column.levels is not None and column.name in X:
             values = X[column.name].dropna().unique().tolist()
             if new := [v for v, at in zip(values, locate(values, column.levels), strict=True) if at < 0]:
-                message = (
-                    f"Column {column.name!r} has {listing(new)}, not seen in training and taken as missing."
-                )
+                message = f"Column {column.name!r} has {listing(new)}, not seen in training and taken as missing."
                 warnings.warn(message, stacklevel=1)
 
 

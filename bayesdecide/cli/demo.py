@@ -28,9 +28,7 @@ def run(options: Namespace) -> None:
     # A stack has a Bayes error for each member, and its first member is the heaviest.
     draws = bd.bayes_error(clf, measure=False)["bayes_error"].isel(member=0, missing_dims="ignore")
     limits = _interval(*draws.quantile([0.055, 0.945]).values)
-    print(
-        f"Bayes error, if the model is true: {draws.mean():.3f} {limits}. The truth is {_TRUE_BAYES_ERROR}."
-    )
+    print(f"Bayes error, if the model is true: {draws.mean():.3f} {limits}. The truth is {_TRUE_BAYES_ERROR}.")
 
     rules = {cost: bd.evaluate(clf, *test, reject_cost=cost) for cost in _REJECT_COSTS}
     rates = pd.DataFrame(

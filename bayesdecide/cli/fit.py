@@ -24,9 +24,7 @@ def run(options: Namespace) -> None:
     table = common.table(options.train, options, expected=[*roles, *options.categorical], text=list(roles))
     X = table.drop(columns=list(roles))
     if X.empty:
-        raise ValueError(
-            f"{options.train} has no {'feature columns left' if len(X) else 'rows'} to learn from."
-        )
+        raise ValueError(f"{options.train} has no {'feature columns left' if len(X) else 'rows'} to learn from.")
     common.refuse_infinite(X, options.train)
     required = [name for name in (options.target, options.groups) if name]
     _refuse_measurement(table[options.target])

@@ -44,16 +44,12 @@ class PlainAverage(Fit):
         """Rows from as many different draws as there are."""
         index = rng.permutation(self.sampling.total)[:count]
         labels = np.full(-(-count // len(index)), label)
-        rows = np.concatenate(
-            [self.draws(run).simulate(labels, rng) for run in self._runs(index, len(labels))]
-        )
+        rows = np.concatenate([self.draws(run).simulate(labels, rng) for run in self._runs(index, len(labels))])
         return np.concatenate(list(rows.swapaxes(0, 1)))[:count]
 
     def _log_mean(self, rows: Floats, index: Ints) -> Floats:
         runs = self._runs(index, rows.size * self.n_classes)
-        total = log_mean_exp(
-            (self.draws(run).log_density(rows).mT for run in runs), (self.n_classes, len(rows))
-        ).T
+        total = log_mean_exp((self.draws(run).log_density(rows).mT for run in runs), (self.n_classes, len(rows))).T
         total[np.isnan(rows).all(axis=1)] = 0.0  # Exactly, whatever the rounding.
         return total
 

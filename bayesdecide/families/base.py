@@ -197,8 +197,11 @@ class Fit(ABC):
     def _simulated_levels(self) -> LevelTable:
         size = 4000 if self.sampling.brief is None else 200
         rng = self.sampling.rng(1)
-        own = [self.log_density(self.simulate(np.full(size, k), rng))[:, k] for k in range(self.n_classes)]
+        own = [self._class_log_density(self.simulate(np.full(size, k), rng), k) for k in range(self.n_classes)]
         return LevelTable.from_replicates(own)
+
+    def _class_log_density(self, rows: Floats, label: int) -> Floats:
+        return self.log_density(rows)[:, label]
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out what is cached."""
@@ -207,10 +210,6 @@ class Fit(ABC):
     def for_group(self, group: Any) -> Self:
         """The fit for rows of one named group. Most families treat all groups alike."""
         return self
-
-    def is_exact(self, features: int) -> bool:
-        """Whether the predictive is in closed form, with no draws behind it."""
-        return len(self.log_density_batches(np.empty((0, features)))) == 1
 
     @property
     def members(self) -> tuple[Member, ...]:

@@ -87,9 +87,7 @@ class ClassPrior:
             pm.Deterministic("class_prior", pt.zeros(len(possible))[possible].set(shares), dims="label")
 
     def describe(self, classes: Any) -> str:
-        shares = ", ".join(
-            f"P({label}) = {share:.3g}" for label, share in zip(classes, self.mean, strict=True)
-        )
+        shares = ", ".join(f"P({label}) = {share:.3g}" for label, share in zip(classes, self.mean, strict=True))
         source = {
             "inferred": "inferred from the training counts",
             "fixed": "fixed by the user",

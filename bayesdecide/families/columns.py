@@ -16,12 +16,8 @@ def column_mask(chosen: Any, columns: Sequence[Column], setting: str) -> Bools:
     for item in [] if chosen is None else [chosen] if isinstance(chosen, str | Integral | slice) else chosen:
         if str(item) in positions:
             mask[positions[str(item)]] = True
-        elif isinstance(item, slice) or (
-            isinstance(item, Integral) and -len(columns) <= int(item) < len(columns)
-        ):
+        elif isinstance(item, slice) or (isinstance(item, Integral) and -len(columns) <= int(item) < len(columns)):
             mask[item if isinstance(item, slice) else int(item)] = True
         else:
-            raise ValueError(
-                f"{setting} names {item!r}, which is not among the columns {list(positions)[:20]}."
-            )
+            raise ValueError(f"{setting} names {item!r}, which is not among the columns {list(positions)[:20]}.")
     return mask

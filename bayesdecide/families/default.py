@@ -15,12 +15,14 @@ from .warps.scales import Unskewed
 from .warps.screening import Screened
 
 _MOST_INDICATORS = 200
+# Every fold keeps its covariances, so memory limits the measurements that can have one.
+_MOST_CORRELATED = 2500
 
 
 def default_family(sample: Sample) -> Family:
     """The candidates in order of merit, as far as they fit in the time that a table of this shape is allowed."""
     shape = Shape.of(sample)
-    budget, members = shape.budget, {}
+    budget, members = shape.budget, dict[str, Family]()
     for name, family, seconds in _candidates(shape):
         if seconds <= budget or not members:
             members[name], budget = family, budget - seconds
@@ -35,9 +37,7 @@ def _candidates(shape: Shape) -> Iterator[tuple[str, Family, float]]:
 
     def shared(strength: float, correlation: float, spread: float | None = 1) -> Prior:
         """Covariances drawn towards the pooled one, and components that all stay in use."""
-        return Prior(
-            cov_strength=max(strength, 0.01), correlation=correlation, spread=spread, weight_concentration=1
-        )
+        return Prior(cov_strength=max(strength, 0.01), correlation=correlation, spread=spread, weight_concentration=1)
 
     def clusters(count: int, covariance: str, df: float, prior: Prior) -> Family:
         return Mixture(count, covariance=covariance, df=df, prior=prior)
@@ -57,14 +57,14 @@ def _candidates(shape: Shape) -> Iterator[tuple[str, Family, float]]:
     if shape.categories and shape.levels <= _MOST_INDICATORS:
         family: Family = Indicators(Gaussian("tied", prior=shared(0.02 * n, 0)))
         yield "linear in indicators", family, cost("tied", d=d + shape.levels)
-    if d:
+    if 0 < d <= _MOST_CORRELATED:
         yield "linear", Gaussian("tied"), cost("tied")
         yield (
             "linear, unskewed and shrunk",
             Unskewed(Gaussian("tied", prior=shared(0.1 * n, 0, 1.5))),
             cost("tied"),
         )
-    if 0 < d < max(2 * n, 100):
+    if 0 < d < min(max(2 * n, 100), _MOST_CORRELATED / 5):
         yield "quadratic, unskewed and shrunk", Unskewed(Gaussian(prior=shared(0.03 * n, 0.5))), cost("full")
         yield "quadratic, pooled", Gaussian(prior=shared(0.1 * n, 0.9)), cost("full")
         yield "quadratic, smoothed", Gaussian(prior=shared(0.1 * n, 0.5, 10)), cost("full")

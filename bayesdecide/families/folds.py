@@ -40,9 +40,7 @@ class CrossValidation:
             out[m, test] = self._apply(fit.log_density, test, fit.width)
             bar.update()
 
-        with progress_bar(
-            len(out) * len(self.splits), "Cross-validating", "fit", sampling.brief is None
-        ) as bar:
+        with progress_bar(len(out) * len(self.splits), "Cross-validating", "fit", sampling.brief is None) as bar:
             self._each(hold_out, range(len(out)))
         return out
 
@@ -65,9 +63,7 @@ class CrossValidation:
         def judge(m: int, fold: int) -> None:
             test = self.splits[fold][1]
             rows = self.sample.rows[test[:: 1 + len(test) // 100]]
-            errors[m].append(
-                decision.mcse(self.fits[m, fold].log_density_batches(rows) + log_prior).mean(axis=1)
-            )
+            errors[m].append(decision.mcse(self.fits[m, fold].log_density_batches(rows) + log_prior).mean(axis=1))
 
         self._each(judge, chosen)
         return np.array([np.sort(np.concatenate(errors[m])).mean() for m in chosen]) * np.sqrt(self.states)
@@ -99,25 +95,13 @@ def folds(sample: Sample, cv: Any) -> list[tuple[Ints, Ints]]:
     if isinstance(cv, Integral):
         if int(cv) < 2:
             raise ValueError(f"cv must be at least 2, but is {cv}.")
-        fold = (
-            _deal_rows(sample, int(cv))
-            if sample.groups is None
-            else _deal_groups(sample, sample.groups, int(cv))
-        )
-        return [
-            (np.flatnonzero(fold != f), np.flatnonzero(fold == f))
-            for f in np.unique(fold)
-            if (fold != f).any()
-        ]
+        fold = _deal_rows(sample, int(cv)) if sample.groups is None else _deal_groups(sample, sample.groups, int(cv))
+        return [(np.flatnonzero(fold != f), np.flatnonzero(fold == f)) for f in np.unique(fold) if (fold != f).any()]
     splits = list(cv.split(sample.rows, sample.labels, sample.groups))
     if not np.array_equal(np.sort(np.concatenate([test for _, test in splits])), np.arange(len(sample))):
         raise ValueError(f"cv must hold each row out exactly once, as KFold does, but {cv!r} does not.")
-    if sample.groups is not None and any(
-        np.isin(sample.groups[a], sample.groups[b]).any() for a, b in splits
-    ):
-        raise ValueError(
-            f"{cv!r} splits a group between the sides. Give a number, or a splitter such as GroupKFold."
-        )
+    if sample.groups is not None and any(np.isin(sample.groups[a], sample.groups[b]).any() for a, b in splits):
+        raise ValueError(f"{cv!r} splits a group between the sides. Give a number, or a splitter such as GroupKFold.")
     return splits
 
 

@@ -44,9 +44,7 @@ class MarginalLevels:
 
     def _table(self, measured: Bools) -> LevelTable:
         if (table := self.tables.get(measured.tobytes())) is None:
-            levels = [
-                self.level(np.where(measured, rows, np.nan), k) for k, rows in enumerate(self.replicates)
-            ]
+            levels = [self.level(np.where(measured, rows, np.nan), k) for k, rows in enumerate(self.replicates)]
             # A simulated value can round to the edge of the support.
             table = LevelTable.from_replicates([level[np.isfinite(level)] for level in levels])
             if len(self.tables) < _KEPT_TABLES:

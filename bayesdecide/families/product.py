@@ -46,25 +46,15 @@ class Product(Family):
             raise ValueError(f"Column {name!r} is in two parts of the Product. Give it to one.")
         families = [*(family for _, family in pairs), self.remainder or Gaussian()]
         chosen = [
-            (np.flatnonzero(m), family)
-            for m, family in zip([*masks, uses == 0], families, strict=True)
-            if m.any()
+            (np.flatnonzero(m), family) for m, family in zip([*masks, uses == 0], families, strict=True) if m.any()
         ]
-        fits = [
-            family.fit(sample.select(at), sampling.branch(20, n)) for n, (at, family) in enumerate(chosen)
-        ]
+        fits = [family.fit(sample.select(at), sampling.branch(20, n)) for n, (at, family) in enumerate(chosen)]
         if any(fit.members for fit in fits):
-            raise ValueError(
-                "A Stack mixes probabilities, so it cannot be a part. Stack several Products instead."
-            )
+            raise ValueError("A Stack mixes probabilities, so it cannot be a part. Stack several Products instead.")
         if len({(fit.sampling.chains, fit.sampling.draws) for fit in fits}) > 1:
-            raise ValueError(
-                "The parts have different numbers of draws. Set draws and chains outside sampler_kwargs."
-            )
+            raise ValueError("The parts have different numbers of draws. Set draws and chains outside sampler_kwargs.")
         sampler = max(fit.sampling.sampler for fit in fits)  # "nuts", if any part needed it.
-        sampling = replace(
-            sampling, sampler=sampler, chains=fits[0].sampling.chains, draws=fits[0].sampling.draws
-        )
+        sampling = replace(sampling, sampler=sampler, chains=fits[0].sampling.chains, draws=fits[0].sampling.draws)
         return ProductFit(sampling, len(sample.classes), tuple(at for at, _ in chosen), tuple(fits))
 
 
@@ -74,9 +64,7 @@ class ProductDraws(Draws):
     parts: tuple[Draws, ...]
 
     def log_density(self, rows: Floats) -> Floats:
-        return _total(
-            part.log_density(rows[..., at]) for at, part in zip(self.columns, self.parts, strict=True)
-        )
+        return _total(part.log_density(rows[..., at]) for at, part in zip(self.columns, self.parts, strict=True))
 
     def simulate(self, labels: Ints, rng: np.random.Generator) -> Floats:
         return _side_by_side(self.columns, [part.simulate(labels, rng) for part in self.parts])
@@ -127,14 +115,10 @@ class ProductFit(Fit):
 
     def trace(self, sample: Sample | None) -> dict[str, "xr.Dataset"]:
         pairs = zip(self.columns, self.parts, strict=True)
-        return _merge(
-            [part.trace(sample and sample.select(at)) for at, part in pairs], "log_likelihood", _total
-        )
+        return _merge([part.trace(sample and sample.select(at)) for at, part in pairs], "log_likelihood", _total)
 
     def prior_trace(self, sample: Sample) -> dict[str, "xr.Dataset"]:
-        traces = [
-            part.prior_trace(sample.select(at)) for at, part in zip(self.columns, self.parts, strict=True)
-        ]
+        traces = [part.prior_trace(sample.select(at)) for at, part in zip(self.columns, self.parts, strict=True)]
         return _merge(traces, "prior_predictive", lambda rows: _side_by_side(self.columns, rows))
 
     def add_to_pymc(self, sample: Sample) -> None:
@@ -145,9 +129,7 @@ class ProductFit(Fit):
         for n, (at, part) in enumerate(zip(self.columns, self.parts, strict=True)):
             with pm.Model(f"part{n}"):
                 part.add_to_pymc(sample.select(at))
-            for dim in [
-                dim for dim in model.coords if dim not in _SHARED_DIMS and not dim.startswith("part")
-            ]:
+            for dim in [dim for dim in model.coords if dim not in _SHARED_DIMS and not dim.startswith("part")]:
                 _rename_dim(model, dim, f"part{n}::{dim}")
 
     def describe(self) -> list[str]:
@@ -155,9 +137,7 @@ class ProductFit(Fit):
         return [f"The columns fall in {len(self.parts)} parts, independent within a class.", *lines]
 
     def treatments(self) -> list[str]:
-        named = [
-            np.array([f"part {n}, {how}" for how in part.treatments()]) for n, part in enumerate(self.parts)
-        ]
+        named = [np.array([f"part {n}, {how}" for how in part.treatments()]) for n, part in enumerate(self.parts)]
         return _side_by_side(self.columns, named).tolist()
 
     def for_group(self, group: Any) -> Self:
@@ -186,28 +166,20 @@ def _merge(
         {name for group in trace if group != by_row for name in (*trace[group].variables, *trace[group].dims)}
         for trace in traces
     ]
-    clashing = {name for name in set().union(*names) if sum(name in own for own in names) > 1} - set(
-        _SHARED_DIMS
-    )
+    clashing = {name for name in set().union(*names) if sum(name in own for own in names) > 1} - set(_SHARED_DIMS)
     out = {}
     for group in {group: None for trace in traces for group in trace}:
         parts = {n: trace[group] for n, trace in enumerate(traces) if group in trace}
         draws = {"draw": slice(min(part.sizes.get("draw", 0) for part in parts.values()))}
         parts = {n: part.isel(draws, missing_dims="ignore") for n, part in parts.items()}
         if group == by_row and len(parts) == len(traces):
-            out[group] = xr.Dataset(
-                {"x": (parts[0]["x"].dims, combine([part["x"].values for part in parts.values()]))}
-            )
+            out[group] = xr.Dataset({"x": (parts[0]["x"].dims, combine([part["x"].values for part in parts.values()]))})
         elif group == "sample_stats":  # ArviZ looks these up by name.
             out[group] = xr.concat(parts.values(), "part", data_vars="all", join="outer").max("part")
         elif group != by_row:
             renamed = [
                 part.rename(
-                    {
-                        name: f"part{n}::{name}"
-                        for name in clashing
-                        if name in part.variables or name in part.dims
-                    }
+                    {name: f"part{n}::{name}" for name in clashing if name in part.variables or name in part.dims}
                 )
                 for n, part in parts.items()
             ]

@@ -33,9 +33,7 @@ class Shape:
         columns = [column for column, counts in zip(sample.columns, varies, strict=True) if counts]
         levels = [len(column.levels) for column in columns if column.levels is not None]
         missing = np.isnan(sample.rows).sum(axis=0)[varies].sum() / max(len(sample) * len(columns), 1)
-        return cls(
-            len(sample), len(sample.classes), len(columns) - len(levels), len(levels), sum(levels), missing
-        )
+        return cls(len(sample), len(sample.classes), len(columns) - len(levels), len(levels), sum(levels), missing)
 
     @property
     def budget(self) -> float:
@@ -63,14 +61,11 @@ class Shape:
             return np.inf
         row = 60 + components * (8 + d / 4 + self.categories)
         if dense:
-            row += (
-                3 * d
-                + (1 + whitenings) * d * d / 16
-                + (d * self.missing) ** 2 * d / 2
-                + 40 * d * self.missing
-            )
+            row += 3 * d + (1 + whitenings) * d * d / 16 + (d * self.missing) ** 2 * d / 2 + 40 * d * self.missing
             rest = groups * (d**3 / 8 + 12 * d * d + 300) + self.classes * components * d * d / 2
         else:
             row, rest = row + 4 * d, 50 * groups * d
         sweep = n * row + rest + 50 * self.classes * components * self.levels
+        # Every row is held out once, and meets every term of about ten states.
+        start += 10 * (n + 1000) * self.classes * (components * (5 + d / 8) + whitenings * dense * d * d / 28)
         return 1e-9 * (start + sweep * (_MIXTURE_SWEEPS if components > 1 else _SINGLE_SWEEPS) + 3e7)

@@ -47,9 +47,7 @@ class Stack(Family):
         log_prior = np.log((sample.counts + 1) / (len(sample) + len(sample.classes)))
         # PyMC runs its own chains side by side, and does not compile safely on several threads.
         serial = sampling.sampler == "nuts" or self.uses_pymc
-        validation = CrossValidation(
-            list(families.values()), sample, splits, max(2, self.fold_states), serial
-        )
+        validation = CrossValidation(list(families.values()), sample, splits, max(2, self.fold_states), serial)
         log_probability = _normalised(validation.run(sampling) + log_prior, log_prior)[0]
         known = validation.known_class
         weights = stacking_weights(log_probability[:, np.flatnonzero(known), sample.labels[known]].T)
@@ -82,9 +80,7 @@ def _allot_states(
     cost = np.array([validation.fits[m, 0].width + 1 for m in kept]) * NANOSECONDS / validation.states
     burden = noise @ np.sqrt(cost)
     affordable = (_ROW_TIME[0] + _ROW_TIME[1] * classes) / max(burden, 1e-9)
-    states = effort * np.minimum(
-        max(affordable, burden / _PRECISION**2) * noise / np.sqrt(cost), _MOST_STATES
-    )
+    states = effort * np.minimum(max(affordable, burden / _PRECISION**2) * noise / np.sqrt(cost), _MOST_STATES)
     # Where nothing is in doubt a few states do, however cheap more would be.
     states = np.maximum(np.minimum(states, effort * (16 + (2 * noise / _PRECISION) ** 2)), _FEWEST_STATES)
     return states.astype(int).tolist(), float(np.sqrt((noise**2 / states).sum()))
@@ -168,9 +164,7 @@ class StackFit(Fit):
         for member, size, end, own in zip(self.kept, sizes.tolist(), sizes.cumsum(), evidence, strict=True):
             if size:
                 draws = member.fit.log_density_draws(rows, log_prior, size)
-                out[end - size : end] = draws + (
-                    log_q - own.clip(-1e300) + np.log(member.weight * count / size)
-                )
+                out[end - size : end] = draws + (log_q - own.clip(-1e300) + np.log(member.weight * count / size))
         return out
 
     def simulate(self, labels: Ints, rng: np.random.Generator) -> Floats:
@@ -194,9 +188,7 @@ class StackFit(Fit):
         self._per_member("PyMC model")
 
     def describe(self) -> list[str]:
-        folds = f"{self.n_folds}-fold cross-validation" + (
-            " by group" if self.folds.groups is not None else ""
-        )
+        folds = f"{self.n_folds}-fold cross-validation" + (" by group" if self.folds.groups is not None else "")
         lines = [f"  {member.weight:4.0%}  {member.name}" for member in self.kept]
         return [
             f"A stack of {self.n_candidates} models, weighted by {folds}. These carry the weight:",
@@ -241,9 +233,7 @@ class StackFit(Fit):
 
 def _by_name(members: Any) -> dict[str, Family]:
     entries = members.items() if isinstance(members, Mapping) else members
-    pairs = [
-        (" ".join(repr(entry).split()), entry) if isinstance(entry, Family) else entry for entry in entries
-    ]
+    pairs = [(" ".join(repr(entry).split()), entry) if isinstance(entry, Family) else entry for entry in entries]
     if not pairs or not all(isinstance(pair, tuple) and isinstance(pair[1], Family) for pair in pairs):
         raise ValueError(f"A Stack needs one or more families, as a list or by name, but has {members!r}.")
     names = [str(name) for name, _ in pairs]
@@ -255,9 +245,7 @@ def _normalised(joint: Floats, log_prior: Floats) -> tuple[Floats, Floats]:
     evidence = log_sum_exp(joint, axis=-1)[..., None]
     impossible = np.isneginf(evidence)
     log_probability = joint - np.where(impossible, 0.0, evidence)
-    return (
-        np.where(impossible, log_prior, log_probability) if impossible.any() else log_probability
-    ), evidence
+    return (np.where(impossible, log_prior, log_probability) if impossible.any() else log_probability), evidence
 
 
 def _mix_typicality(typical: Floats, weights: Floats) -> Floats:

@@ -53,18 +53,14 @@ class StudentT(Family):
         A `Prior`.
     """
 
-    def __init__(
-        self, covariance: str = "auto", *, df: float | None = None, prior: Prior | None = None
-    ) -> None:
+    def __init__(self, covariance: str = "auto", *, df: float | None = None, prior: Prior | None = None) -> None:
         self.covariance = covariance
         self.df = df
         self.prior = prior
 
     def fit(self, sample: Sample, sampling: Sampling) -> Fit:
         kinds = _kinds(sample)
-        return fit_components(
-            sample, sampling, self.prior, **kinds, **_shape(self.covariance, self.df, **kinds)
-        )
+        return fit_components(sample, sampling, self.prior, **kinds, **_shape(self.covariance, self.df, **kinds))
 
 
 class Mixture(Family):

@@ -22,6 +22,8 @@ def draw_runs(sampling: Sampling, floats_per_draw: int, per_chain: int | None = 
     """Positions of the first `per_chain` draws of every chain, in runs small enough to hold at once."""
     index = np.arange(sampling.total).reshape(sampling.chains, -1)[:, :per_chain].ravel()
     size = max(1, _RUN_FLOATS // max(floats_per_draw, 1))
+    if len(index) * floats_per_draw > _RUN_FLOATS // 10:  # Worth sharing between threads.
+        size = min(size, len(index) // sampling.chains)
     return (index[start : start + size] for start in range(0, len(index), size))
 
 
@@ -42,9 +44,7 @@ def as_tree(groups: Mapping[str, "xr.Dataset"], classes: Any, sample: Sample | N
         if len(telling) < first.shape[1]:
             groups["log_likelihood"] = groups["log_likelihood"].isel(obs=telling).assign_coords(obs=telling)
     for name, group in groups.items():
-        bare = [
-            dim for dim in ("chain", "draw", "obs", "label") if dim in group.dims and dim not in group.coords
-        ]
+        bare = [dim for dim in ("chain", "draw", "obs", "label") if dim in group.dims and dim not in group.coords]
         coords = {dim: classes if dim == "label" else np.arange(group.sizes[dim]) for dim in bare}
         groups[name] = group.assign_coords(coords)
         groups[name].attrs.setdefault("inference_library", "bayesdecide")

@@ -94,9 +94,7 @@ def loss_table(loss: Any, classes: Sequence[Any] | np.ndarray) -> tuple[tuple[An
                 f"loss has shape {cells.shape}, but an array must be {len(labels)} x {len(labels)}, in the "
                 f"order {listing(labels)}. For other actions, use {{true class: {{action: cost}}}}."
             )
-        rows = [
-            (label, dict(zip(labels, row, strict=True))) for label, row in zip(labels, cells, strict=True)
-        ]
+        rows = [(label, dict(zip(labels, row, strict=True))) for label, row in zip(labels, cells, strict=True)]
     table = _in_class_order(rows, labels, "loss")
     costs = [_costs(row, label, labels) for row, label in zip(table, labels, strict=True)]
     named = dict.fromkeys(action for label, row in rows for action in _costs(row, label, labels))
@@ -121,16 +119,12 @@ def _costs(row: Any, label: Any, labels: tuple[Any, ...]) -> dict[Any, float]:
     for (action, cost), at in zip(row.items(), locate(row.keys(), labels), strict=True):
         number = pd.to_numeric(cost, errors="coerce") if np.ndim(cost) == 0 else np.nan
         if pd.isna(number) or not np.isfinite(number):
-            raise ValueError(
-                f"loss[{label!r}][{action!r}] is {plain(cost)!r}, but costs must be finite numbers."
-            )
+            raise ValueError(f"loss[{label!r}][{action!r}] is {plain(cost)!r}, but costs must be finite numbers.")
         costs[plain(action) if at < 0 else labels[at]] = float(number)
     return costs
 
 
-def _in_class_order(
-    items: list[tuple[Any, Any]], classes: Sequence[Any] | np.ndarray, what: str
-) -> list[Any]:
+def _in_class_order(items: list[tuple[Any, Any]], classes: Sequence[Any] | np.ndarray, what: str) -> list[Any]:
     positions = _positions([label for label, _ in items], classes, what)
     counts = np.bincount(np.array(positions, dtype=int), minlength=len(classes))
     for wrong, fault in ((counts == 0, "has no entry"), (counts > 1, "has more than one entry")):
@@ -142,9 +136,7 @@ def _in_class_order(
 def _positions(labels: list[Any], classes: Sequence[Any] | np.ndarray, what: str) -> list[int]:
     positions = locate(map(plain, labels), [plain(label) for label in classes])
     if unknown := [label for label, at in zip(labels, positions, strict=True) if at < 0]:
-        raise ValueError(
-            f"{what} has unknown labels: {listing(unknown)}. The classes are {listing(classes)}."
-        )
+        raise ValueError(f"{what} has unknown labels: {listing(unknown)}. The classes are {listing(classes)}.")
     return positions
 
 
@@ -184,7 +176,5 @@ def _vector(given: Any, what: str) -> np.ndarray | pd.Series:
         warnings.warn(message, DataConversionWarning, stacklevel=5)
         values = values.ravel()
     if values.ndim != 1:
-        raise ValueError(
-            f"{what} should be a 1d array, one value for each row, but has shape {values.shape}."
-        )
+        raise ValueError(f"{what} should be a 1d array, one value for each row, but has shape {values.shape}.")
     return values

@@ -46,9 +46,7 @@ class Schema:
         _refuse_repeats(names, names)
         declared = _declared(categorical, names)
         columns = (
-            Column(name)
-            if numeric and j not in declared
-            else infer_column(name, table.column(j), j in declared)
+            Column(name) if numeric and j not in declared else infer_column(name, table.column(j), j in declared)
             for j, (name, numeric) in enumerate(zip(names, table.numeric(), strict=True))
         )
         return cls(tuple(columns), named=table.names is not None)

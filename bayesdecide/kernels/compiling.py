@@ -15,6 +15,7 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "no_cfunc_wrapper": True,
 }
+_PART_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -27,13 +28,13 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def step(function: Callable[..., Any]) -> Any:
     """A part of a kernel, which Python cannot call. Leaving out its wrapper halves the compile time."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(**_PART_OPTIONS)(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """A scalar function whose arithmetic stays in order and merges into the caller's vectorised loop."""
-    options = _OPTIONS | {"fastmath": {"contract"}}
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **options)(function)
+    options: dict[str, Any] = _PART_OPTIONS | {"fastmath": {"contract"}, "forceinline": True}
+    return numba.njit(**options)(function)
 
 
 def row_kernel(function: Callable[..., Any]) -> Any:

@@ -89,14 +89,10 @@ def credible_limits(log_joint: Floats, tail: float, limits: Floats) -> None:
             low, shift = _histogram(bits[k], weights, draws, first_buckets)
             for side in range(2):
                 target = mass * (1 - tail if side else tail)
-                count, target = _narrow(
-                    bits[k], weights, draws, low, shift, first_buckets, target, keys, kept
-                )
+                count, target = _narrow(bits[k], weights, draws, low, shift, first_buckets, target, keys, kept)
                 while count > 1:
                     inner_low, inner_shift = _histogram(keys, kept, count, buckets)
-                    count, target = _narrow(
-                        keys, kept, count, inner_low, inner_shift, buckets, target, keys, kept
-                    )
+                    count, target = _narrow(keys, kept, count, inner_low, inner_shift, buckets, target, keys, kept)
                     count = count if inner_shift else 1  # Unshifted, a bucket holds equal keys.
                 limit_bits[side, i, k] = keys[0]
 

@@ -16,7 +16,7 @@ from .triangular import cholesky, solve_lower
 class Shapes(NamedTuple):
     """Terms const − (ν + d)/2 · log(1 + spread |W x − offset|²), or const − |W x − offset|²/2 if ν is infinite.
 
-    Neighbouring terms may share one W. W and the offsets are padded with zeros to a multiple of 4 features.
+    Neighbouring terms may share one W. W's rows and the offsets are padded with zeros to a multiple of 4.
     """
 
     whitener: Floats  # (group, feature, feature)

@@ -7,8 +7,8 @@ across a loop to come near the processor's peak, and this type allows that. Arra
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba import extending, types
+from numba.extending import models, register_model
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
@@ -27,6 +27,7 @@ class _LanesModel(models.PrimitiveModel):
 
 
 _lanes = _Lanes()
+intrinsic: Any = extending.intrinsic  # Its own annotations count the typing context as an argument.
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:

@@ -99,9 +99,7 @@ def tilt_dense(
                         shrink = kappa[c] / strength / stretch
                     else:
                         for a in range(directions):
-                            pull += (
-                                coordinates[pick, a] * coordinates[c, a] * gain / (stretch * (stretch + 1))
-                            )
+                            pull += coordinates[pick, a] * coordinates[c, a] * gain / (stretch * (stretch + 1))
                 for a in range(directions):
                     moved[a] = shrink * coordinates[c, a] - (pull * coordinates[pick, a] if added else 0.0)
                 q, normal, exact = square[first:], gaussian[first:], result[first:]
@@ -182,7 +180,7 @@ def _geometry(
             coordinates[c, a] = total / length if pivot >= 0 else 0.0
             left[c] = max(left[c] - coordinates[c, a] ** 2, 0.0)
     # The last direction keeps the sign of what is left, which makes it exact when it is the only one left.
-    pivot = np.argmax(left)
+    pivot = int(np.argmax(left))
     for c in range(members):
         total = _inner(residual, gradient, c, pivot)
         for b in range(directions - 1):

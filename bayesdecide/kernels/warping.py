@@ -10,9 +10,7 @@ from .elementary import log
 
 
 @kernel
-def arcsinh_columns(
-    values: Floats, columns: Ints, origin: Floats, unit: Floats, log_jacobian: Floats
-) -> None:
+def arcsinh_columns(values: Floats, columns: Ints, origin: Floats, unit: Floats, log_jacobian: Floats) -> None:
     """Transform the columns in place, and add to each row's log Jacobian."""
     for j in range(len(columns)):
         _arcsinh(values[columns[j]], origin[j], unit[j], log_jacobian)

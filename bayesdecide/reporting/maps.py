@@ -51,9 +51,7 @@ def decision_regions(
     rule, prior = Rule.of(model.classes, loss, reject_cost), model.class_prior(class_prior)
     grid = view.grid(resolution)
     risks = model.probabilities(view.rows(*grid), prior) @ rule.loss
-    with_reject = np.column_stack(
-        [risks, np.full(len(risks), np.inf if reject_cost is None else reject_cost)]
-    )
+    with_reject = np.column_stack([risks, np.full(len(risks), np.inf if reject_cost is None else reject_cost)])
     ax, labels = axes(ax), model.classes.tolist()
     entries: list[tuple[Any, Any]] = []
     # A class keeps its colour whichever actions there are.
@@ -85,9 +83,7 @@ def decision_regions(
         if not np.allclose(bounds["lower"], bounds["upper"]):
             for action in np.unique(risks.argmin(axis=1)):
                 _outline(ax, coarse, _least_lead(bounds, rule, action), linewidths=0.8, linestyles="--")
-            entries.append(
-                (Line2D([], [], color=INK, lw=0.8, ls="--"), f"{ci_prob:.0%} limits of the boundary")
-            )
+            entries.append((Line2D([], [], color=INK, lw=0.8, ls="--"), f"{ci_prob:.0%} limits of the boundary"))
     if rows is not None:
         dots = _scatter(ax, rows[:, view.positions], y, labels)
         entries = [((key, dots[name]) if name in dots else key, name) for key, name in entries]
@@ -126,9 +122,7 @@ def densities(
     crowded = len(model.classes) > len(COLOURS)
     floors = np.arange(len(model.classes))[::-1] * top / 1.5 * crowded
     for k, (label, floor) in enumerate(zip(model.classes, floors, strict=True)):
-        look: Any = (
-            {"color": colour(0), "lw": 1} if crowded else {"color": colour(k), "ls": line(k), "lw": 1.8}
-        )
+        look: Any = {"color": colour(0), "lw": 1} if crowded else {"color": colour(k), "ls": line(k), "lw": 1.8}
         (curve,) = ax.plot(x, floor + joint[:, k], **look)
         wrong = joint[:, k] * rule.outcomes[0, k, actions]
         ax.fill_between(x, floor, floor + wrong, color=look["color"], alpha=0.35, lw=0)

@@ -52,9 +52,7 @@ class Parameters:
         found = {name: list(islice(_entries(name, shown[name]), _SUMMARISED)) for name in order}
         # Round robin, so that a large variable leaves room for the others.
         places = sorted((at, n) for n, name in enumerate(order) for at in range(len(found[name])))
-        chosen = [
-            (order[n], *found[order[n]][at]) for at, n in sorted(places[:_SUMMARISED], key=lambda p: p[::-1])
-        ]
+        chosen = [(order[n], *found[order[n]][at]) for at, n in sorted(places[:_SUMMARISED], key=lambda p: p[::-1])]
         if not chosen:
             return None
         groups = {"posterior": xr.Dataset({f"p{j}": draws for j, (_, _, draws) in enumerate(chosen)})}
@@ -84,9 +82,7 @@ class Parameters:
         plots = xr.Dataset({name: ("column", row) for name, row in zip(names, grid, strict=True)}, columns)
         collection = PlotCollection(
             tree["posterior"].to_dataset()[names].expand_dims(columns),
-            xr.DataTree.from_dict(
-                {"/": xr.Dataset({"figure": np.array(figure, dtype=object)}), "plot": plots}
-            ),
+            xr.DataTree.from_dict({"/": xr.Dataset({"figure": np.array(figure, dtype=object)}), "plot": plots}),
             backend="matplotlib",
             aes={"color": ["chain"], "overlay": ["chain"]},
             color=list(COLOURS),

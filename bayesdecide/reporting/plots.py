@@ -91,9 +91,7 @@ def calibration(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = 
     return ax
 
 
-def error_reject(
-    source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None, **options: Any
-) -> Axes:
+def error_reject(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None, **options: Any) -> Axes:
     """The error among accepted cases against the share rejected, as the reject cost falls.
 
     `source` is what `evaluate` returned, or a classifier to evaluate with `X, y` and the `options`.
@@ -111,9 +109,7 @@ def error_reject(
         marked = table[table["reject_cost"].isin(_MARKED_COSTS)]
         # Costs that come to nearly the same point share the lowest one's mark.
         marked = marked[~(marked["reject_rate"].diff().abs() <= table["reject_rate"].max() / 15)]
-        (dots,) = ax.plot(
-            marked["reject_rate"], marked["accepted_error"], "o", color=INK, ms=4, clip_on=False
-        )
+        (dots,) = ax.plot(marked["reject_rate"], marked["accepted_error"], "o", color=INK, ms=4, clip_on=False)
         for point in marked.itertuples():
             at = point.reject_rate, point.accepted_error
             ax.annotate(f"{point.reject_cost:g}", at, (4, 5), textcoords="offset points", size="small")
@@ -138,10 +134,7 @@ def error_posterior(result: xr.Dataset, *, ci_prob: float = 0.89, ax: Axes | Non
     if "member" not in result.dims:
         names = {"bayes_error": "Bayes error"} | names
     tails = np.array([1 - ci_prob, 1 + ci_prob]) / 2
-    rows = {
-        title: (float(result[name].mean()), *np.quantile(result[name], tails))
-        for name, title in names.items()
-    }
+    rows = {title: (float(result[name].mean()), *np.quantile(result[name], tails)) for name, title in names.items()}
     if "cv_error" in result:
         measured = float(result["cv_error"])
         rows["Measured"] = (measured, *(measured + ndtri(tails) * float(result["cv_error_se"])).clip(0, 1))

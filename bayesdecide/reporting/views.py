@@ -75,8 +75,7 @@ def _named(model: Model, features: Any) -> list[int]:
     wanted: Sequence[Any] = [features] if isinstance(features, str | Integral) else list(features)
     found = locate(map(str, wanted), names, key=folded)
     positions = [
-        int(item) if at < 0 and item in range(len(names)) else at
-        for item, at in zip(wanted, found, strict=True)
+        int(item) if at < 0 and item in range(len(names)) else at for item, at in zip(wanted, found, strict=True)
     ]
     if -1 in positions:
         raise ValueError(f"There is no feature {wanted[positions.index(-1)]!r}. There are {listing(names)}.")
@@ -97,9 +96,7 @@ def _best(model: Model, by_class: Floats | None, count: int) -> list[int]:
     overlap, penalty = np.exp(-(gaps**2) / 4), 1.0 * ~(values % 1).any(axis=(0, 1))
     chosen: list[int] = []
     for _ in range(count):
-        chosen.append(
-            int((penalty + (overlap * overlap[:, chosen].prod(axis=1)[:, None]).mean(axis=0)).argmin())
-        )
+        chosen.append(int((penalty + (overlap * overlap[:, chosen].prod(axis=1)[:, None]).mean(axis=0)).argmin()))
         penalty[chosen] = np.inf
     return sorted(candidates[j] for j in chosen)
 

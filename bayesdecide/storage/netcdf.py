@@ -31,9 +31,7 @@ def write(path: str | PathLike[str], state: Any, tree: "xr.DataTree", types: Map
     parts: dict[str, Any] = {"records": records, "arrays": arrays}
     groups = {node.path: _portable(node.to_dataset(inherit=False)) for node in tree.subtree}
     groups["/"].attrs["format_version"] = FORMAT_VERSION
-    groups[_STATE] = xr.Dataset(
-        {name: (f"{name}_byte", np.frombuffer(part, np.uint8)) for name, part in parts.items()}
-    )
+    groups[_STATE] = xr.Dataset({name: (f"{name}_byte", np.frombuffer(part, np.uint8)) for name, part in parts.items()})
     # Built in memory, because HDF5 does not recover from a write that fails, as on a full disk.
     content = xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf")
     with replacing(path) as temporary, temporary.open("wb") as file:

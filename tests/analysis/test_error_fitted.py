@@ -40,9 +40,7 @@ def test_one_feature_is_exact_for_every_draw(family):
     bayes, rule = on_a_grid(clf, x[:, None], step)
     assert result.method == "quadrature"
     assert result.bayes_error.values.ravel() == pytest.approx(bayes, abs=1e-6)
-    assert result.rule_error.values.ravel() == pytest.approx(
-        rule, abs=2e-5
-    )  # The grid misplaces the boundary.
+    assert result.rule_error.values.ravel() == pytest.approx(rule, abs=2e-5)  # The grid misplaces the boundary.
     inside = (result.region_lower.values.clip(-30, 30) + result.region_upper.values.clip(-30, 30)) / 2
     visible = np.abs(inside) < 30
     assert list(clf.predict(inside[visible, None])) == list(result.region_decision.values[visible])
@@ -68,9 +66,7 @@ def test_two_features_agree_with_a_grid(covariance, method):
     truths = on_a_grid(clf, np.stack(np.meshgrid(x, x), -1).reshape(-1, 2), step**2)
     assert result.method == method
     for name, truth in zip(("bayes_error", "rule_error"), truths, strict=True):
-        assert (
-            np.abs(result[name].values.ravel() - truth) < 4.5 * result[f"{name}_mcse"].values.ravel() + 2e-4
-        ).all()
+        assert (np.abs(result[name].values.ravel() - truth) < 4.5 * result[f"{name}_mcse"].values.ravel() + 2e-4).all()
 
 
 def test_a_true_model_holds_the_truth_and_agrees_with_measurement():

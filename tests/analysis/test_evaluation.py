@@ -39,9 +39,7 @@ def test_a_test_set_is_scored_as_scikit_learn_does(classes):
     assert result.brier == pytest.approx(metrics.brier_score_loss(y, probability))
     assert result.auc["elm"] == pytest.approx(metrics.roc_auc_score(y == "elm", probability[:, 1]))
     assert (result.confusion[clf.classes_].to_numpy() == metrics.confusion_matrix(y, predicted)).all()
-    assert result.class_error.to_numpy() == pytest.approx(
-        1 - metrics.recall_score(y, predicted, average=None)
-    )
+    assert result.class_error.to_numpy() == pytest.approx(1 - metrics.recall_score(y, predicted, average=None))
     observed, stated = calibration_curve(~wrong, probability.max(axis=1), n_bins=10, strategy="uniform")
     assert result.calibration["observed"].to_numpy() == pytest.approx(observed)
     assert result.calibration["predicted"].to_numpy() == pytest.approx(stated)
@@ -63,11 +61,7 @@ def test_decisions_are_those_of_decide():
     accepted = ~clf.decide(X, reject_cost=0.2)["rejected"].to_numpy()
     plain = bd.evaluate(clf, X, y, reject_cost=0.2)
     assert point["reject_rate"] == pytest.approx(1 - accepted.mean()) == plain.reject_rate
-    assert (
-        point["accepted_error"]
-        == pytest.approx((clf.predict(X) != y)[accepted].mean())
-        == plain.accepted_error
-    )
+    assert point["accepted_error"] == pytest.approx((clf.predict(X) != y)[accepted].mean()) == plain.accepted_error
     assert point["risk"] == pytest.approx(plain.risk)
     assert np.isnan(bd.evaluate(clf, X, y, reject_cost=0).accepted_error)
 
@@ -95,9 +89,7 @@ def test_cross_validation_follows_a_stated_prior():
     assert stated.error == pytest.approx(given.error) == stated.class_error @ [0.9, 0.1]
 
 
-@pytest.mark.parametrize(
-    ("cv", "splitter"), [("loo", LeaveOneOut()), (KFold(4), KFold(4))], ids=["loo", "KFold"]
-)
+@pytest.mark.parametrize(("cv", "splitter"), [("loo", LeaveOneOut()), (KFold(4), KFold(4))], ids=["loo", "KFold"])
 def test_cross_validation_refits(cv, splitter):
     X, y = table(30)
     clf = fit(X, y)
@@ -128,9 +120,7 @@ def test_groups_stay_together_and_count_once():
     X_all, y_all = X.iloc[patients], y[patients]
     clf = fit(X_all, y_all, groups=patients)
     result = bd.evaluate(clf, cv="group")
-    expected = cross_val_predict(
-        clf, X_all, y_all, groups=patients, cv=LeaveOneGroupOut(), method="predict_proba"
-    )
+    expected = cross_val_predict(clf, X_all, y_all, groups=patients, cv=LeaveOneGroupOut(), method="predict_proba")
     assert result.probabilities.to_numpy() == pytest.approx(expected)
     assert result.log_loss_se == pytest.approx(stats.sem(result.losses["log_loss"][::8]))
     assert "by group" in bd.evaluate(clf).method

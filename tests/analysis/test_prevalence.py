@@ -33,9 +33,7 @@ def test_two_known_densities_against_a_grid(gap):
 
     result = bd.prevalence(clf, pd.DataFrame(x, index=range(1000, 1500)), prior={"a": 3, "b": 2})
     assert_mean(result, [mean, 1 - mean])
-    assert draws_of(result)[:, 0].std() == pytest.approx(
-        np.sqrt(weights @ (share[:, 0] - mean) ** 2), rel=0.1
-    )
+    assert draws_of(result)[:, 0].std() == pytest.approx(np.sqrt(weights @ (share[:, 0] - mean) ** 2), rel=0.1)
     assert az.ess(result)["prevalence"].min() > 500  # However much the classes overlap.
     probability = result.predictions["probability"]
     assert probability.sel(label="a").values == pytest.approx(weights @ (first / (first + second)), abs=0.015)

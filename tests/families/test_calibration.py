@@ -49,9 +49,5 @@ def test_intervals_cover_the_true_probability(covariance, d, df):
         clf = bd.BayesClassifier(family, draws=100, chains=3, random_state=rng).fit(X[:40], y[:40])
         joint = np.log(shares) + [density.logpdf(X[40]) for density in truth]
         limits = clf.predictive(X[40:], ci_prob=0.8).isel(obs=0, label=0)
-        covered += (
-            special.logit(limits["lower"].item())
-            <= joint[0] - joint[1]
-            <= special.logit(limits["upper"].item())
-        )
+        covered += special.logit(limits["lower"].item()) <= joint[0] - joint[1] <= special.logit(limits["upper"].item())
     assert covered / simulations == pytest.approx(0.8, abs=4 * np.sqrt(0.8 * 0.2 / simulations))

@@ -40,11 +40,7 @@ def test_every_prediction_derives_from_one_score(clf):
     np.testing.assert_allclose(special.softmax(result["log_joint"], axis=1), probability)
     np.testing.assert_allclose(result["probability"], probability)
     np.testing.assert_allclose(decided["typicality"], result["typicality"].max("label"))
-    assert (
-        list(decided["most_probable"])
-        == list(clf.predict(rows))
-        == list(clf.classes_[probability.argmax(axis=1)])
-    )
+    assert list(decided["most_probable"]) == list(clf.predict(rows)) == list(clf.classes_[probability.argmax(axis=1)])
     assert list(decided["rejected"]) == list(probability.max(axis=1) < 0.7)
     assert list(result["obs"].values) == list(decided.index) == list(rows.index)
 
@@ -139,9 +135,7 @@ def test_arviz_reads_the_posterior(clf, single):
     assert np.isfinite(az.summary(single.idata_, kind="stats")["mean"].astype(float)).all()
     # LOO estimates how well new rows are predicted, so it checks the log likelihood's units too.
     model = single.model_
-    held_out = model.log_density(model.schema.encode(X_new))[
-        np.arange(900), np.searchsorted(clf.classes_, y_new)
-    ]
+    held_out = model.log_density(model.schema.encode(X_new))[np.arange(900), np.searchsorted(clf.classes_, y_new)]
     assert az.loo(single.idata_).elpd / len(X) == pytest.approx(held_out.mean(), abs=0.5)
 
 
@@ -190,6 +184,4 @@ def test_the_description_names_every_column(clf):
 
 def test_a_constant_column_changes_nothing(clf):
     padded = clone(clf).fit(X.assign(tank=7.0), y)
-    pd.testing.assert_frame_equal(
-        padded.decide(X_new[:50].assign(tank=-1.0)), clf.decide(X_new[:50]), atol=1e-7
-    )
+    pd.testing.assert_frame_equal(padded.decide(X_new[:50].assign(tank=-1.0)), clf.decide(X_new[:50]), atol=1e-7)

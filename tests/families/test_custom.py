@@ -24,9 +24,7 @@ QUIET = {"sampler_kwargs": {"quiet": True}, "random_state": 0}
 CODES = np.arange(36) % 3
 LABELS = np.array(["a", "b", "c"])[CODES]
 ROWS = np.random.default_rng(0).normal(CODES[:, None] * [1.5, -1.0])
-HOLED = pd.DataFrame(
-    np.where(np.random.default_rng(1).random((36, 2)) < 0.25, np.nan, ROWS), columns=["u", "v"]
-)
+HOLED = pd.DataFrame(np.where(np.random.default_rng(1).random((36, 2)) < 0.25, np.nan, ROWS), columns=["u", "v"])
 NEW = pd.DataFrame([[0.5, -0.5], [2.0, np.nan], [3.5, -1.0], [np.nan, np.nan]], columns=["u", "v"])
 POSITIVE = np.exp(ROWS / 2)
 
@@ -76,15 +74,11 @@ def test_the_workflow(clf):
     tree = bd.sample_predictive(clf)
     assert_allclose(tree.log_prior["mu"], stats.norm.logpdf(mu, 0, 3))
     assert tree.prior_predictive["x"].std().item() == pytest.approx(10**0.5, rel=0.06)
-    assert_allclose(
-        tree.posterior_predictive["x"].mean(["chain", "draw"]), mu.mean(axis=(0, 1))[CODES], atol=0.1
-    )
+    assert_allclose(tree.posterior_predictive["x"].mean(["chain", "draw"]), mu.mean(axis=(0, 1))[CODES], atol=0.1)
 
     result = bd.bayes_error(clf, measure=False, draws=1, rows=20_000)
     known = bd.BayesClassifier.from_densities(dict(enumerate(map(stats.multivariate_normal, mu[0, 0]))))
-    assert result.bayes_error[0, 0].item() == pytest.approx(
-        bd.bayes_error(known).bayes_error.mean().item(), abs=0.015
-    )
+    assert result.bayes_error[0, 0].item() == pytest.approx(bd.bayes_error(known).bayes_error.mean().item(), abs=0.015)
 
     point = {"mu": mu[0, 0]}
     total = bd.pymc_model(clf).compile_logp(mode="FAST_COMPILE")(point)
@@ -138,9 +132,7 @@ def test_inside_a_product_inside_a_stack():
 
 
 SITES = np.repeat(np.arange(6), 6)
-SITE_ROWS = (2.0 * (CODES > 0) + np.linspace(-2, 2, 6)[SITES] + np.random.default_rng(2).normal(0, 0.5, 36))[
-    :, None
-]
+SITE_ROWS = (2.0 * (CODES > 0) + np.linspace(-2, 2, 6)[SITES] + np.random.default_rng(2).normal(0, 0.5, 36))[:, None]
 
 
 def by_site(x, y, site):
@@ -167,9 +159,7 @@ def test_a_hierarchical_model_at_known_and_new_sites(tmp_path):
         result = clf.predictive(x, groups=groups)
         assert (abs(result.probability - exact_at_site(site, x)) < 5 * result.mcse + 0.005).all()
     mixed = {"X": x, "groups": ["z", "elsewhere", "u"]}
-    assert_array_equal(
-        bd.load(tmp_path / "model.nc", build=by_site).predict_proba(**mixed), clf.predict_proba(**mixed)
-    )
+    assert_array_equal(bd.load(tmp_path / "model.nc", build=by_site).predict_proba(**mixed), clf.predict_proba(**mixed))
     draws = clf.idata_.posterior
     centre = draws["mu"].values[..., (CODES > 0) * 1] + draws["effect"].values[..., SITES]
     assert_allclose(clf.idata_.log_likelihood["x"], stats.norm.logpdf(SITE_ROWS[:, 0], centre, 0.5))
@@ -178,8 +168,7 @@ def test_a_hierarchical_model_at_known_and_new_sites(tmp_path):
 def trace(**draws):
     """Made-up draws, to check what is done with a posterior without waiting for one."""
     variables = {
-        name: (("chain", "draw", *(f"{name}{j}" for j in range(v.ndim - 1))), v[None])
-        for name, v in draws.items()
+        name: (("chain", "draw", *(f"{name}{j}" for j in range(v.ndim - 1))), v[None]) for name, v in draws.items()
     }
     return xr.DataTree(children={"posterior": xr.DataTree(xr.Dataset(variables))})
 
@@ -199,9 +188,7 @@ def test_adopting_a_model_whose_shape_is_fixed(tmp_path):
         pm.Gamma("obs", shape[k], 1 / x.mean(axis=0), observed=x, shape=(36, 2))
     clf = bd.BayesClassifier.from_pymc(model, trace(shape=THETA), class_prior="uniform")
     new = pd.DataFrame({"v": [0.5, 4.0], "u": [1.0, 0.1]})
-    log_density = stats.gamma.logpdf(
-        new[["u", "v"]].to_numpy()[:, None], THETA[:, None], scale=POSITIVE.mean(axis=0)
-    )
+    log_density = stats.gamma.logpdf(new[["u", "v"]].to_numpy()[:, None], THETA[:, None], scale=POSITIVE.mean(axis=0))
     assert clf.classes_.tolist() == ["a", "b", "c"]
     assert_allclose(clf.predict_proba(new), averaged(log_density.sum(axis=-1)))
     assert_allclose(clf.predict_proba(-new), 1 / 3)  # Impossible in every class.
@@ -220,12 +207,8 @@ def test_adopting_columns_that_depend_on_one_another():
         pm.Poisson("n", theta[k, 1] * size, observed=count)
         pm.Exponential("s", theta[k, 0], observed=size)
     clf = bd.BayesClassifier.from_pymc(model, trace(theta=THETA), classes=[7, 8, 9], class_prior="uniform")
-    log_density = stats.expon.logpdf(1.5, scale=1 / THETA[..., 0]) + stats.poisson.logpmf(
-        2, 1.5 * THETA[..., 1]
-    )
-    assert_allclose(
-        clf.predict_proba(pd.DataFrame({"size": [1.5], "count": [2]})), averaged(log_density[:, None])
-    )
+    log_density = stats.expon.logpdf(1.5, scale=1 / THETA[..., 0]) + stats.poisson.logpmf(2, 1.5 * THETA[..., 1])
+    assert_allclose(clf.predict_proba(pd.DataFrame({"size": [1.5], "count": [2]})), averaged(log_density[:, None]))
     rows = clf.model_.fit.draws(np.array([0])).simulate(np.zeros(20_000, int), np.random.default_rng(0))[0]
     assert np.polyfit(*rows.T, 1) == pytest.approx([THETA[0, 0, 1], 0], abs=0.08)
     with pytest.raises(ValueError, match="'size' has missing cells"):
@@ -241,9 +224,7 @@ def test_a_density_that_gives_no_random_rows():
         pm.CustomDist("obs", centre[k], logp=lambda value, mu: -abs(value - mu) - np.log(2), observed=x)
     clf = bd.BayesClassifier.from_pymc(model, trace(centre=THETA), class_prior="uniform")
     result = clf.predictive(ROWS)
-    assert_allclose(
-        result.probability, averaged(stats.laplace.logpdf(ROWS[:, None], THETA[:, None]).sum(axis=-1))
-    )
+    assert_allclose(result.probability, averaged(stats.laplace.logpdf(ROWS[:, None], THETA[:, None]).sum(axis=-1)))
     assert result.typicality.isnull().all()
 
 
@@ -326,13 +307,9 @@ def test_adopting_a_multivariate_model_with_sites():
     spreads = THETA.reshape(20, 6)
     with pytest.raises(ValueError, match="which of 'k', 'at' is the class"):
         bd.BayesClassifier.from_pymc(model, trace(mu=THETA, spread=spreads))
-    clf = bd.BayesClassifier.from_pymc(
-        model, trace(mu=THETA, spread=spreads), group="at", class_prior="uniform"
-    )
+    clf = bd.BayesClassifier.from_pymc(model, trace(mu=THETA, spread=spreads), group="at", class_prior="uniform")
     log_density = [
-        np.transpose(
-            [stats.multivariate_normal.logpdf(ROWS, mean, spread**2 * root @ root.T) for mean in means]
-        )
+        np.transpose([stats.multivariate_normal.logpdf(ROWS, mean, spread**2 * root @ root.T) for mean in means])
         for means, spread in zip(THETA, spreads[:, 1], strict=True)
     ]
     assert_allclose(clf.predict_proba(ROWS, groups=["v"] * 36), averaged(log_density))

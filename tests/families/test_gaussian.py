@@ -32,9 +32,7 @@ def posterior(covariance, X, y):
     if covariance == "tied":
         parts = [(m, kappa, len(X), sum(part[3] for part in parts)) for m, kappa, _, _ in parts]
     if covariance == "spherical":
-        return [
-            (m, k, d + 1 + STRENGTH + n * d, (2 * STRENGTH + np.trace(s)) * np.eye(d)) for m, k, n, s in parts
-        ]
+        return [(m, k, d + 1 + STRENGTH + n * d, (2 * STRENGTH + np.trace(s)) * np.eye(d)) for m, k, n, s in parts]
     return [(m, kappa, d + 1 + STRENGTH + n, 2 * STRENGTH * np.eye(d) + s) for m, kappa, n, s in parts]
 
 
@@ -51,9 +49,7 @@ def log_shares(y):
 @pytest.mark.parametrize("d", [1, 2, 5, 9])
 def test_predictive_is_the_multivariate_t(covariance, d):
     X, y, new = table(d)
-    expected = np.stack(
-        [student(*part).logpdf(new) for part in posterior(covariance, X, y)], axis=1
-    ) + log_shares(y)
+    expected = np.stack([student(*part).logpdf(new) for part in posterior(covariance, X, y)], axis=1) + log_shares(y)
     clf = fitted(covariance, X, y)
     np.testing.assert_allclose(clf.predictive(new)["log_joint"], expected, atol=1e-9)
     np.testing.assert_allclose(clf.predict_proba(new), special.softmax(expected, axis=1), atol=1e-10)
@@ -67,9 +63,7 @@ def test_diagonal_predictive_skips_missing_cells_in_training_and_prediction():
     for column, cells in zip(X.T, new.T, strict=True):
         seen = ~np.isnan(column)
         for k, part in enumerate(posterior("full", column[seen, None], y[seen])):
-            expected[:, k] += np.where(
-                np.isnan(cells), 0, student(*part).logpdf(np.nan_to_num(cells)[:, None])
-            )
+            expected[:, k] += np.where(np.isnan(cells), 0, student(*part).logpdf(np.nan_to_num(cells)[:, None]))
     np.testing.assert_allclose(fitted("diag", X, y).predictive(new)["log_joint"], expected, atol=1e-9)
 
 
@@ -124,13 +118,9 @@ def test_averaging_comes_before_normalising():
     draws = []
     for rows in (a, b + 2):
         variance = (len(rows) - 1) / rng.chisquare(len(rows) - 1, 400_000)
-        draws.append(
-            stats.norm(rng.normal(rows.mean(), np.sqrt(variance / len(rows))), np.sqrt(variance)).logpdf(6)
-        )
+        draws.append(stats.norm(rng.normal(rows.mean(), np.sqrt(variance / len(rows))), np.sqrt(variance)).logpdf(6))
     joint = np.stack(draws, axis=1)[:, None]
-    assert bd.decision.probabilities(joint)[0, 0] == pytest.approx(
-        0.8625, abs=4 * bd.decision.mcse(joint)[0, 0]
-    )
+    assert bd.decision.probabilities(joint)[0, 0] == pytest.approx(0.8625, abs=4 * bd.decision.mcse(joint)[0, 0])
     assert special.softmax(joint, axis=2)[:, 0, 0].mean() == pytest.approx(0.263, abs=0.004)
 
 
@@ -155,6 +145,16 @@ def test_the_trace_says_what_it_leaves_out():
     assert "cov" not in posterior
     assert "cov" in posterior.attrs["left_out"]
     assert posterior["sd"].shape == (4, 500, 3, 120)
+
+
+def test_the_means_of_a_wide_model_are_drawn_without_matrices():
+    X, y, _ = table(400)
+    trace = fitted("tied", X, y).idata_
+    assert set(trace["posterior"].data_vars) == {"mu", "class_prior"}
+    assert "log_likelihood" not in trace.children
+    m, kappa, nu, psi = posterior("tied", X, y)[1]
+    expected = stats.t(nu - 399, m[-1], np.sqrt(psi[-1, -1] / (kappa * (nu - 399))))
+    assert stats.kstest(trace["posterior"]["mu"][:, :, 1, -1].values.ravel(), expected.cdf).pvalue > 1e-4
 
 
 @pytest.mark.parametrize(

@@ -77,9 +77,7 @@ def test_functions_and_other_objects_are_asked_for_on_loading(tmp_path):
     densities = {0: lambda x: laplace(x + 1), 1: lambda x: laplace(x), 2: OTHERS["transformed"][0]}
     clf = from_densities(densities)
     clf.save(tmp_path / "model.nc")
-    assert_array_equal(
-        bd.load(tmp_path / "model.nc", build=densities).predict_proba(LINE), clf.predict_proba(LINE)
-    )
+    assert_array_equal(bd.load(tmp_path / "model.nc", build=densities).predict_proba(LINE), clf.predict_proba(LINE))
     with pytest.raises(ValueError, match="build="):
         bd.load(tmp_path / "model.nc")
     with pytest.raises(ValueError, match="not the densities"):
@@ -128,9 +126,7 @@ def test_missing_cells_are_integrated_out():
     )
     marginals = [stats.laplace(1, 2).pdf(2), stats.norm(1).pdf(2), stats.t(3, 1).pdf(2)]
     joint = np.array([0.2, 0.3, 0.5]) * marginals
-    assert_allclose(
-        clf.predict_proba([[np.nan, 2], [np.nan, np.nan]]), [joint / joint.sum(), [0.2, 0.3, 0.5]]
-    )
+    assert_allclose(clf.predict_proba([[np.nan, 2], [np.nan, np.nan]]), [joint / joint.sum(), [0.2, 0.3, 0.5]])
 
 
 def test_a_density_that_cannot_integrate_a_cell_out_names_the_column():

@@ -23,9 +23,7 @@ def default():
 
 def test_probabilities_are_the_weighted_mean_of_the_members(default):
     new = moons(50, 1)[0]
-    expected = sum(
-        default.weights_[name] * member.predict_proba(new) for name, member in default.members_.items()
-    )
+    expected = sum(default.weights_[name] * member.predict_proba(new) for name, member in default.members_.items())
     np.testing.assert_allclose(default.predict_proba(new), expected)
     assert default.weights_.is_monotonic_decreasing
     assert default.weights_.sum() == pytest.approx(1)
@@ -47,9 +45,7 @@ def test_the_default_finds_curved_classes_and_keeps_its_promises(default):
     decided = default.decide(X, reject_cost=0.1)
     assert (decided["most_probable"] != y)[~decided["rejected"]].mean() < 0.1
     typical = default.model_.fit.log_density_and_typicality(X)[1][np.arange(len(y)), y]
-    assert (typical < 0.05).mean() == pytest.approx(
-        0.05, abs=3.5 * np.sqrt(0.05 * 0.95 * (1 / 600 + 1 / 4000))
-    )
+    assert (typical < 0.05).mean() == pytest.approx(0.05, abs=3.5 * np.sqrt(0.05 * 0.95 * (1 / 600 + 1 / 4000)))
 
 
 def test_it_stays_calibrated_under_a_rare_class(default):
@@ -58,9 +54,7 @@ def test_it_stays_calibrated_under_a_rare_class(default):
     probability, truth = default.predict_proba(X[kept], class_prior=[0.95, 0.05])[:, 1], y[kept]
     for low, high in ((0, 0.05), (0.05, 0.5), (0.5, 1)):
         inside = (low <= probability) & (probability < high)
-        assert special.logit(truth[inside].mean()) == pytest.approx(
-            special.logit(probability[inside].mean()), abs=0.7
-        )
+        assert special.logit(truth[inside].mean()) == pytest.approx(special.logit(probability[inside].mean()), abs=0.7)
 
 
 def test_weights_maximise_the_held_out_likelihood():

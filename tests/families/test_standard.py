@@ -57,24 +57,17 @@ def test_categories_have_the_dirichlet_predictive():
 
 def test_counts_match_integration_over_the_posterior():
     x = np.array([0, 3, 9, 1, 22, 4, 7, 7, 8, 6, 9, 7])
-    clf = classifier(bd.Counts(prior=bd.Prior(count_mean=5)), draws=2000).fit(
-        x[:, None], np.repeat([0, 1], 6)
-    )
+    clf = classifier(bd.Counts(prior=bd.Prior(count_mean=5)), draws=2000).fit(x[:, None], np.repeat([0, 1], 6))
     size, p = np.geomspace(1e-3, 1e5, 300)[:, None], special.expit(np.linspace(-18, 10, 1500))
 
     def evidence(counts):
         prior = stats.norm.pdf(np.log(size), np.log(10), 2) * stats.beta.pdf(p, 1, 1 + size / 5)
-        return integrate.trapezoid(
-            prior * np.prod([stats.nbinom.pmf(n, size, 1 - p) for n in counts], axis=0), p
-        ).sum()
+        return integrate.trapezoid(prior * np.prod([stats.nbinom.pmf(n, size, 1 - p) for n in counts], axis=0), p).sum()
 
     result = clf.predictive([[2], [7], [14]])
-    expected = np.array(
-        [[evidence([*own, new]) / evidence(own) for own in (x[:6], x[6:])] for new in (2, 7, 14)]
-    )
+    expected = np.array([[evidence([*own, new]) / evidence(own) for own in (x[:6], x[6:])] for new in (2, 7, 14)])
     assert (
-        abs(result["probability"] - expected / expected.sum(axis=1, keepdims=True))
-        < 6 * result["mcse"] + 0.005
+        abs(result["probability"] - expected / expected.sum(axis=1, keepdims=True)) < 6 * result["mcse"] + 0.005
     ).all()
     with pytest.raises(ValueError, match=r"'x0' is modelled as a count, but holds 1\.5"):
         clf.predict([[1.5]])
@@ -83,9 +76,7 @@ def test_counts_match_integration_over_the_posterior():
 def test_a_product_multiplies_its_parts():
     X, y = fish()
     parts = [(["length", "mass"], bd.LogScale()), (["spots", "colour"], bd.Categorical())]
-    expected = np.prod(
-        [classifier(family).fit(X[columns], y).predict_proba(X) for columns, family in parts], axis=0
-    )
+    expected = np.prod([classifier(family).fit(X[columns], y).predict_proba(X) for columns, family in parts], axis=0)
     result = classifier(bd.Product(parts)).fit(X, y).predict_proba(X)
     np.testing.assert_allclose(result, expected / expected.sum(axis=1, keepdims=True))
 

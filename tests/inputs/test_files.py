@@ -135,9 +135,7 @@ def test_a_case_with_only_an_identifier_is_kept(read):
 def test_the_sheet_with_the_columns_is_read(tmp_path):
     rows = [["Survey"], [], list(EXPECTED), *EXPECTED.astype(object).where(EXPECTED.notna(), None).values]
     path = workbook(tmp_path / "book.xlsx", notes=[["Read me"]], data=rows)
-    pd.testing.assert_frame_equal(
-        read_table(path, **COLUMNS), EXPECTED.set_axis(pd.Index([4, 5, 6], name="line"))
-    )
+    pd.testing.assert_frame_equal(read_table(path, **COLUMNS), EXPECTED.set_axis(pd.Index([4, 5, 6], name="line")))
 
 
 def test_a_merged_cell_stands_for_each_of_its_rows(tmp_path):
@@ -184,9 +182,7 @@ def test_a_broken_file_is_named(tmp_path, name):
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".parquet"])
 def test_what_is_written_reads_back(tmp_path, suffix):
     write_table(EXPECTED, tmp_path / f"out{suffix}")
-    pd.testing.assert_frame_equal(
-        read_table(tmp_path / f"out{suffix}", **COLUMNS).reset_index(drop=True), EXPECTED
-    )
+    pd.testing.assert_frame_equal(read_table(tmp_path / f"out{suffix}", **COLUMNS).reset_index(drop=True), EXPECTED)
 
 
 FORMULAS = pd.DataFrame({"=a": pd.Categorical(["=1+1", "{=1}", "-x", -1, "-2.5", "+", None]), "b": -1.5})
@@ -200,11 +196,7 @@ def test_formulas_stay_text_in_csv_and_numbers_stay_numbers(capsys):
 
 def test_formulas_stay_text_in_a_workbook(tmp_path):
     write_table(FORMULAS, tmp_path / "out.xlsx")
-    rows = (
-        CalamineWorkbook.from_path(tmp_path / "out.xlsx")
-        .get_sheet_by_index(0, load_merged_cells=False)
-        .to_python()
-    )
+    rows = CalamineWorkbook.from_path(tmp_path / "out.xlsx").get_sheet_by_index(0, load_merged_cells=False).to_python()
     assert [row[0] for row in rows] == ["=a", "=1+1", "{=1}", "-x", -1, "-2.5", "+", ""]
 
 

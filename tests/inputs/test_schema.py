@@ -145,9 +145,7 @@ def test_numbers_in_another_notation_do_not_become_categories(values):
         one(values * 3)
 
 
-@pytest.mark.parametrize(
-    "values", [["<18", "18-64", ">64"], ["10 mg", "20 mg"], ["y", "n", "?"], ["1_1", "1_2"]]
-)
+@pytest.mark.parametrize("values", [["<18", "18-64", ">64"], ["10 mg", "20 mg"], ["y", "n", "?"], ["1_1", "1_2"]])
 def test_categories_with_digits_stay_categories(values):
     assert one(values * 3).columns[0].levels == tuple(sorted(values))
 
@@ -159,9 +157,7 @@ def test_an_identifier_is_named_unless_declared():
     assert len(one(ids, categorical=["v"]).columns[0].levels) == 30
 
 
-@pytest.mark.parametrize(
-    "values", [pd.date_range("2020", periods=2), pd.to_timedelta([1, 2], "D"), ["2020-01-02"] * 2]
-)
+@pytest.mark.parametrize("values", [pd.date_range("2020", periods=2), pd.to_timedelta([1, 2], "D"), ["2020-01-02"] * 2])
 def test_dates_are_refused(values):
     with pytest.raises(ValueError, match="'v' holds dates"):
         one(values)

@@ -21,9 +21,7 @@ TEST = bd.datasets.ripley("test")
 
 
 def gaussian(rows, labels, covariance="full", **settings):
-    return bd.BayesClassifier(bd.Gaussian(covariance), draws=100, random_state=7, **settings).fit(
-        rows, labels
-    )
+    return bd.BayesClassifier(bd.Gaussian(covariance), draws=100, random_state=7, **settings).fit(rows, labels)
 
 
 def words(path, section=None):
@@ -50,9 +48,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def awkward():
     codes = np.arange(150) % 3
-    rows = pd.DataFrame(
-        np.random.default_rng(0).normal(codes[:, None] * [2, 1]), columns=["<img src=x>", "a/$b_$"]
-    )
+    rows = pd.DataFrame(np.random.default_rng(0).normal(codes[:, None] * [2, 1]), columns=["<img src=x>", "a/$b_$"])
     return gaussian(rows, np.array(AWKWARD)[codes])
 
 
@@ -106,9 +102,7 @@ def test_in_a_browser(awkward_page, wide_page):
         page.on("console", lambda message: complaints.append(message.text))
         for path in (wide_page, awkward_page):
             page.goto(path.as_uri())
-            assert page.evaluate(
-                "document.images.length > 4 && [...document.images].every(i => i.naturalWidth)"
-            )
+            assert page.evaluate("document.images.length > 4 && [...document.images].every(i => i.naturalWidth)")
             for width in (1200, 400):
                 page.set_viewport_size({"width": width, "height": 800})
                 assert page.evaluate("document.documentElement.scrollWidth") <= width

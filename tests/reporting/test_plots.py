@@ -74,9 +74,7 @@ def test_one_case(clf, ax):
     result = clf.predictive(X[200:201]).isel(obs=0).sortby("probability", ascending=False)
     assert [label.get_text() for label in ax.get_yticklabels()] == result.label.values.astype(str).tolist()
     assert_allclose([point.get_xdata()[0] for point in ax.lines], result.probability)
-    assert_allclose(
-        [bar.get_segments()[0][:, 0] for bar in ax.collections], np.c_[result.lower, result.upper]
-    )
+    assert_allclose([bar.get_segments()[0][:, 0] for bar in ax.collections], np.c_[result.lower, result.upper])
 
 
 def test_measured_plots_take_a_classifier_or_its_evaluation(clf):

@@ -36,21 +36,15 @@ def predictive_fit(evidence: Evidence) -> Finding:
     if not chosen:
         raise Skipped(f"No class has the {_LEAST_ROWS} independent rows that it needs.")
     results = (
-        _against_draws(model, fits, sample, chosen, rng)
-        if by_draws
-        else _against_typicality(model, sample, chosen)
+        _against_draws(model, fits, sample, chosen, rng) if by_draws else _against_typicality(model, sample, chosen)
     )
     p_values = {plain(model.classes[k]): min(1.0, p * len(results)) for k, (p, _) in results.items()}
     misfits = [label for label, p in p_values.items() if p < _FALSE_ALARM]
     numbers = {"p_value": min(p_values.values()), "p_values": p_values, "misfits": misfits}
     if not misfits:
-        return Finding(
-            "pass", numbers, "Each class's rows look like the model's replicates, so keep the family."
-        )
+        return Finding("pass", numbers, "Each class's rows look like the model's replicates, so keep the family.")
     advice = (
-        "check how they were measured"
-        if model.members
-        else "try StudentT, Mixture, a log scale or the default stack"
+        "check how they were measured" if model.members else "try StudentT, Mixture, a log scale or the default stack"
     )
     found = f"The rows of class {listing(misfits)} differ from the model's"
     message = f"{found}, most of all in {min(results.values())[1]}: {advice}."
@@ -68,9 +62,7 @@ def atypical_rows(evidence: Evidence) -> Finding:
     rows = found[np.argsort(typicality[found])].tolist()
     numbers = {"count": len(rows), "rows": rows[:_MOST_LISTED], "least_typicality": float(typicality.min())}
     if not rows:
-        return Finding(
-            "pass", numbers, "No row is further from its class than chance allows, so keep them all."
-        )
+        return Finding("pass", numbers, "No row is further from its class than chance allows, so keep them all.")
     message = (
         f"{len(rows):,} row(s) lie far from their class (positions {listing(rows)}, counting from 0): check "
         "their values, and allow for heavy tails if they are right."
@@ -104,9 +96,7 @@ def _against_draws(
     for index in np.linspace(0, model.fit.sampling.total - 1, _DRAWS).astype(int):
         draws = [fit.draws(np.array([index])) for fit in group_fits or [model.fit]]
         for k, at in chosen.items():
-            parts = [
-                _replicated(draws[g], sample.rows[at[owners[at] == g]], k, rng) for g in np.unique(owners[at])
-            ]
+            parts = [_replicated(draws[g], sample.rows[at[owners[at] == g]], k, rng) for g in np.unique(owners[at])]
             p_values[k].append(_homogeneity(np.concatenate(np.concatenate(parts, axis=1)), len(at), rng))
     names = [f"column {column.name!r}" for column in sample.columns] + ["how far they lie from the centre"]
     medians = {k: 2 * np.median(values, axis=0) for k, values in p_values.items()}
@@ -118,9 +108,7 @@ def _replicated(draw: Draws, rows: Floats, label: int, rng: np.random.Generator)
     replicates = draw.simulate(np.full(_REPLICATES * len(rows), label), rng)[0]
     # Replicates take the rows' holes, so that their log densities are of the same cells.
     both = np.concatenate([rows, np.where(np.tile(np.isnan(rows), (_REPLICATES, 1)), np.nan, replicates)])
-    return np.column_stack([both, draw.log_density(both)[0, :, label]]).reshape(
-        1 + _REPLICATES, len(rows), -1
-    )
+    return np.column_stack([both, draw.log_density(both)[0, :, label]]).reshape(1 + _REPLICATES, len(rows), -1)
 
 
 def _homogeneity(values: Floats, n: int, rng: np.random.Generator) -> Floats:
@@ -129,17 +117,13 @@ def _homogeneity(values: Floats, n: int, rng: np.random.Generator) -> Floats:
     order = shuffled[np.argsort(values[shuffled], axis=0, kind="stable")]  # Ties in random order, NaN last.
     total = (~np.isnan(values)).sum(axis=0)
     edges = np.arange(bins + 1)[:, None] * total // bins
-    observed = np.diff(
-        np.take_along_axis(np.pad((order < n).cumsum(axis=0), ((1, 0), (0, 0))), edges, 0), axis=0
-    )
+    observed = np.diff(np.take_along_axis(np.pad((order < n).cumsum(axis=0), ((1, 0), (0, 0))), edges, 0), axis=0)
     share = 1 / (1 + _REPLICATES)
     expected = np.maximum(np.diff(edges, axis=0) * share, 1e-9)
     return special.chdtrc(bins - 1, ((observed - expected) ** 2 / expected).sum(axis=0) / (1 - share))
 
 
-def _against_typicality(
-    model: Model, sample: Sample, chosen: dict[int, Ints]
-) -> dict[int, tuple[float, str]]:
+def _against_typicality(model: Model, sample: Sample, chosen: dict[int, Ints]) -> dict[int, tuple[float, str]]:
     """A binomial test that a typicality under 0.05 is at most twice as common in a class as it should be."""
     outside = {k: int((_own_typicality(model, sample.take(at)) < _TAIL).sum()) for k, at in chosen.items()}
     return {
@@ -155,7 +139,5 @@ def _own_typicality(model: Model, sample: Sample) -> Floats:
 
     values = np.concatenate(map_chunks(own, len(sample), model.fit.width))
     if np.isnan(values).any():
-        raise Skipped(
-            "A density gives no random rows, so its typicality is unknown: give a SciPy distribution."
-        )
+        raise Skipped("A density gives no random rows, so its typicality is unknown: give a SciPy distribution.")
     return values

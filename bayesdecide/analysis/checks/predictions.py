@@ -72,16 +72,10 @@ def calibration(evidence: Evidence) -> Finding:
     numbers = {"calibration_error": gap, "p_value": p_value}
     found = f"The largest probability is off by {gap:.2g} on average"
     if p_value < _FALSE_ALARM and gap > _CALIBRATION_WARN:
-        advice = (
-            "gather more rows"
-            if evidence.model.members
-            else "try a more flexible family or the default stack"
-        )
+        advice = "gather more rows" if evidence.model.members else "try a more flexible family or the default stack"
         message = f"{found}, so reject costs will not keep their promise: {advice}."
         return Finding("fail" if gap > _CALIBRATION_FAIL else "warn", numbers, message)
-    return Finding(
-        "pass", numbers, f"{found}, which is small or within chance, so the probabilities can be used."
-    )
+    return Finding("pass", numbers, f"{found}, which is small or within chance, so the probabilities can be used.")
 
 
 def expected_error(evidence: Evidence) -> Finding:
@@ -108,9 +102,7 @@ def _expected_and_measured(evidence: Evidence) -> tuple[float, float, float, boo
     probability = evidence.as_counted(predictions)
     doubt, wrong = 1 - probability.max(axis=1), probability.argmax(axis=1) != predictions.labels
     residuals = np.bincount(predictions.units, wrong - wrong.mean())
-    differ = (
-        abs(wrong.mean() - doubt.mean()) > LEAST_GAP and _z(wrong, doubt, predictions.units) > STANDARD_ERRORS
-    )
+    differ = abs(wrong.mean() - doubt.mean()) > LEAST_GAP and _z(wrong, doubt, predictions.units) > STANDARD_ERRORS
     return (
         float(doubt.mean()),
         float(wrong.mean()),

@@ -28,13 +28,9 @@ def prior_sensitivity(evidence: Evidence) -> Finding:
     if sample is None:
         raise Skipped("It needs the training rows, and this classifier holds none: give them as X, y.")
     if model.fit.draw_size * model.fit.sampling.total > _LARGEST_TRACE:
-        raise Skipped(
-            "The model has too many parameters for power scaling: refit with another prior instead."
-        )
+        raise Skipped("The model has too many parameters for power scaling: refit with another prior instead.")
     parts = model.fit.prior_trace(sample)["log_prior"].data_vars.values()
-    log_prior = np.sum(
-        [part.values.reshape(model.fit.sampling.total, -1).sum(axis=1) for part in parts], axis=0
-    )
+    log_prior = np.sum([part.values.reshape(model.fit.sampling.total, -1).sum(axis=1) for part in parts], axis=0)
     trace: Any = model.fit.trace(sample) if model.sample is None else model.idata.children
     variables = {name: v for name, v in trace["posterior"].data_vars.items() if name != "class_prior"}
     # A hyperparameter may well follow its prior, so long as the classes' own parameters do not.

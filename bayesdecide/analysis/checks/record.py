@@ -96,6 +96,4 @@ class Evidence:
         rng = self.model.fit.sampling.rng(14)
         if self.given is not None and self.given is not self.training:
             return self.given.rows[rng.permutation(len(self.given))[:_CASES]]
-        return self.model.fit.simulate(
-            rng.choice(len(self.model.classes), _CASES, p=self.model.own_prior.mean), rng
-        )
+        return self.model.fit.simulate(rng.choice(len(self.model.classes), _CASES, p=self.model.own_prior.mean), rng)

@@ -10,7 +10,6 @@ from ... import decision
 from ...arrays import Floats
 from ...kernels.threads import map_chunks
 from ...model import DISAGREEMENT, Model
-from ..held_out import is_exact
 from .record import Evidence, Finding, Skipped
 
 # R-hat is the worst of hundreds, some of which pass the usual 1.01 by chance alone.
@@ -24,7 +23,7 @@ def convergence(model: Model) -> Finding:
     """R-hat and effective sample size of whatever does not depend on the order of components."""
     from arviz_stats.base import array_stats
 
-    if is_exact(model):
+    if model.is_exact:
         return Finding("pass", {}, "The posterior is exact, so there is no chain to converge.")
     if model.fit.sampling.draws < 8:
         raise Skipped("The chains are too short to judge: raise `draws`.")
@@ -61,7 +60,7 @@ def convergence(model: Model) -> Finding:
 def monte_carlo_error(evidence: Evidence) -> Finding:
     """The share of decisions that endless draws would change: the mean of Φ(−lead / its error)."""
     model = evidence.model
-    if is_exact(model):
+    if model.is_exact:
         message = "The probabilities are exact, so another seed changes no decision."
         return Finding("pass", {"mcse": 0.0, "changed_decisions": 0.0}, message)
     rows, log_prior = evidence.cases, model.own_prior.log_mean
@@ -94,9 +93,7 @@ def entries(variables: Mapping[Any, Any], rng: np.random.Generator) -> tuple[lis
         for at in rng.permutation(flat.shape[2])[: max(1, _MOST_ENTRIES // len(ordered))]:
             values = flat[..., at].astype(float)
             if np.isfinite(values).all() and np.ptp(values) > 1e-13 * np.abs(values).max():
-                place = [
-                    str(variable[d].values[i]) for d, i in zip(dims, np.unravel_index(at, shape), strict=True)
-                ]
+                place = [str(variable[d].values[i]) for d, i in zip(dims, np.unravel_index(at, shape), strict=True)]
                 names.append(f"{name}[{', '.join(place)}]" if place else str(name))
                 draws.append(values)
     if not draws:

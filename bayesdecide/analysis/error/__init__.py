@@ -143,9 +143,7 @@ def _measured(model: Model, predictions: Predictions, question: Question, own: b
     prior = question.prior
     as_counted = prior.source == "inferred" and not predictions.is_test_set
     absent = np.bincount(predictions.labels, minlength=len(model.classes)) == 0
-    weighting = Weighting.of(
-        predictions, model.classes, None if as_counted or prior.mean[absent].any() else prior
-    )
+    weighting = Weighting.of(predictions, model.classes, None if as_counted or prior.mean[absent].any() else prior)
     actions = question.rule.choose(predictions.probabilities(None if own else prior))
     outcomes = question.rule.outcomes[: 1 if question.rule.is_plain else None, predictions.labels, actions]
     measured: dict[str, float] = {}
@@ -161,6 +159,4 @@ def _contradicted(result: xr.Dataset, predictions: Predictions) -> bool:
     )
     # A sample without errors has a standard error of 0, so the model's own binomial one is the floor.
     sampling = np.fmax(float(result["cv_error_se"]) ** 2, expected * (1 - expected) / len(predictions.labels))
-    return bool(
-        abs(gap) > max(LEAST_GAP, STANDARD_ERRORS * np.sqrt(sampling + float(result["rule_error"].var())))
-    )
+    return bool(abs(gap) > max(LEAST_GAP, STANDARD_ERRORS * np.sqrt(sampling + float(result["rule_error"].var()))))

@@ -105,10 +105,7 @@ def _by_simulation(model: Model, question: Question, fitted: bool) -> Rates:
 
         def simulate(count: int, other: Any = None) -> tuple[Floats, Floats]:
             batches = -(-count // batch)
-            parts = [
-                simulated_rates(draws, shares[index], rule, count // batches, rng, other)
-                for _ in range(batches)
-            ]
+            parts = [simulated_rates(draws, shares[index], rule, count // batches, rng, other) for _ in range(batches)]
             mean, variance = (np.mean(part, axis=0) for part in zip(*parts, strict=True))
             return mean, variance / batches
 

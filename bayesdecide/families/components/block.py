@@ -33,9 +33,7 @@ class Densities(ABC):
     def level_moments(self, rows: Floats) -> tuple[Floats, Floats]:
         """The mean and variance, over (term, obs), of the log density of a random row with the same holes."""
 
-    def log_sum(
-        self, rows: Floats, extra: Floats | None, log_weight: Floats, target: Ints, out: Floats
-    ) -> None:
+    def log_sum(self, rows: Floats, extra: Floats | None, log_weight: Floats, target: Ints, out: Floats) -> None:
         """out[r] = log Σ exp(log density + extra + log_weight) over the terms whose target is r."""
         terms = np.zeros((len(target), len(rows))) if extra is None else extra
         self.add_log_density(rows, terms)
@@ -49,9 +47,7 @@ class Graph(NamedTuple):
     """A block within a PyMC model."""
 
     log_density: Callable[[], Any]  # Builds the tensor over (obs, component of the row's class).
-    observe: (
-        Callable[[], None] | None
-    )  # Adds ordinary observed variables instead, if one component allows it.
+    observe: Callable[[], None] | None  # Adds ordinary observed variables instead, if one component allows it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +130,16 @@ class Block(ABC):
     @abstractmethod
     def describe(self) -> tuple[str, str]:
         """How its columns are treated, and a sentence on its prior."""
+
+    @property
+    def draw_work(self) -> float:
+        """Roughly the operations that one draw of the parameters takes."""
+        return self.size
+
+    def marginal_variables(self, state: Any, count: int, rng: np.random.Generator) -> Variables:
+        """Those `variables` of an exact posterior that are quick to draw."""
+        draws = self.draw(state, np.zeros(count, np.intp), rng)
+        return self.variables(draws, np.ones((count, self.n_classes, 1)), self.size)
 
     def holes(self, rows: Floats) -> Bools:
         """Which of its cells count as missing."""

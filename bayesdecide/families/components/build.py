@@ -14,9 +14,10 @@ from .categories import Categories
 from .counts import CountColumns
 from .dense import Dense
 from .diagonal import Diagonal
-from .fits import NutsFit, StatesFit
 from .measured import Measured
+from .nuts_fit import NutsFit
 from .scales import Scales, varying
+from .states_fit import StatesFit
 from .structure import Structure
 
 # A Gibbs sweep over dense covariances costs the cube of this.
@@ -49,12 +50,8 @@ def fit_components(
     template = np.zeros(len(varies))
     template[~varies] = np.fmin.reduce(sample.rows[:, ~varies])
     concentration = prior.positive("weight_concentration", concentration)
-    structure = Structure(
-        tuple(blocks), len(sample.classes), per_class if blocks else 1, concentration, template
-    )
-    return (NutsFit if sampling.sampler == "nuts" and blocks else StatesFit).sample(
-        structure, sample, sampling
-    )
+    structure = Structure(tuple(blocks), len(sample.classes), per_class if blocks else 1, concentration, template)
+    return (NutsFit if sampling.sampler == "nuts" and blocks else StatesFit).sample(structure, sample, sampling)
 
 
 def _measurements(
@@ -77,9 +74,7 @@ def _measurements(
     # One component a class may lie anywhere. Those of a mixture lie around their class, by a learned amount.
     mean = scales.class_centres * (per_class > 1)
     if prior.mean is not None:
-        mean = np.tile(
-            (prior.by_column("mean", stated_for)[kept] - scales.centre) / scales.scale, (n_classes, 1)
-        )
+        mean = np.tile((prior.by_column("mean", stated_for)[kept] - scales.centre) / scales.scale, (n_classes, 1))
     mean_strength = prior.positive("mean_strength", scales.mean_strength if per_class == 1 else np.nan)
 
     if not 0 <= prior.correlation < 1:
@@ -112,6 +107,4 @@ def _require_room(rows: np.ndarray, covariance: str, latent: bool, components: i
             "Use covariance='diag', or fewer features."
         )
     matrices = 1 if covariance == "tied" else components
-    require_memory(
-        8 * d * d * (4 * matrices + 4), f"{matrices} covariances of {d:,} features", "use covariance='diag'"
-    )
+    require_memory(8 * d * d * (4 * matrices + 4), f"{matrices} covariances of {d:,} features", "use covariance='diag'")

@@ -57,15 +57,14 @@ class Categories(Block):
     @classmethod
     def of(cls, sample: Sample, columns: Ints, per_class: int, prior: Prior) -> Self:
         """By default a column's prior is centred on its overall frequencies, so a rare level favours no class."""
-        values, names, alpha = [np.empty(0)], [], [np.empty(0)]
+        values: list[Floats] = [np.empty(0)]
+        names, alpha = [], [np.empty(0)]
         for j in columns:
             cells, column = sample.rows[:, j], sample.columns[j]
             seen, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
             require_levels(len(seen), column.name)
             values.append(seen)
-            names += [
-                f"{column.name}={f'{x:g}' if column.levels is None else column.levels[int(x)]}" for x in seen
-            ]
+            names += [f"{column.name}={f'{x:g}' if column.levels is None else column.levels[int(x)]}" for x in seen]
             overall = len(seen) * (counts + 1) / (counts + 1).sum()
             alpha.append(prior.positive("level_concentration", overall) * np.ones(len(seen)))
         common = (
@@ -146,9 +145,7 @@ class Categories(Block):
         def observe() -> None:
             for j, own in enumerate(self.spans):
                 seen = codes[:, j] < len(self.values)
-                pm.Categorical(
-                    f"level_{j}", share[sample.labels[seen], own], observed=codes[seen, j] - own.start
-                )
+                pm.Categorical(f"level_{j}", share[sample.labels[seen], own], observed=codes[seen, j] - own.start)
 
         def log_density() -> Any:
             table = pt.concatenate([pt.log(share), pt.zeros_like(share[..., :1])], axis=-1)

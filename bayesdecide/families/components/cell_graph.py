@@ -24,9 +24,7 @@ def cell_graph(
 
     row, column = np.nonzero(~np.isnan(values))
     shape = (block.n_classes, block.per_class, values.shape[1])
-    by_cell = {
-        key: value.reshape(shape).swapaxes(1, 2)[labels[row], column] for key, value in parameters.items()
-    }
+    by_cell = {key: value.reshape(shape).swapaxes(1, 2)[labels[row], column] for key, value in parameters.items()}
 
     def observe() -> None:
         density(

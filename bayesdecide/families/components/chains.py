@@ -44,8 +44,9 @@ def sweep_time(structure: Structure, rows: int) -> float:
 
 
 def full_schedule(structure: Structure, rows: int, sampling: Sampling) -> Schedule:
-    """Where sweeps are cheap, several lie between draws, which makes those nearly independent."""
-    spacing = int(np.clip(1e6 / sweep_time(structure, rows), 1, 3 if structure.per_class == 1 else 12))
+    """Where sweeps are cheap, several lie between draws: most where components must also be born and die."""
+    most = 2 if structure.per_class == 1 else 3 if structure.concentration >= 1 else 12
+    spacing = int(np.clip(1e6 / sweep_time(structure, rows), 1, most))
     return Schedule(sampling.chains, max(100, sampling.draws * spacing // 4), sampling.draws, spacing)
 
 
@@ -107,9 +108,7 @@ def join(runs: list[Values]) -> Values:
     return Values(np.concatenate([run.weights for run in runs]), joined)
 
 
-def _start(
-    structure: Structure, sample: Sample, rng: np.random.Generator
-) -> tuple[Allocation, tuple[Any, ...]]:
+def _start(structure: Structure, sample: Sample, rng: np.random.Generator) -> tuple[Allocation, tuple[Any, ...]]:
     chains = list(_absent()[0])
     chains[0] = chains[0]._replace(x=np.empty((len(sample), 0)), weight=np.ones(len(sample)))
     chains[0] = chains[0]._replace(centre=np.empty((structure.components, 0)), work=chains[0].x)
@@ -148,6 +147,4 @@ def _absent() -> tuple[tuple[Any, ...], tuple[Any, ...]]:
         Categories.of(sample, none, 1, Prior()),
         CountColumns.of(sample, none, 1, Prior()),
     )
-    return tuple(block.chain(sample, rng) for block in blocks), tuple(
-        block.blank_states(0) for block in blocks
-    )
+    return tuple(block.chain(sample, rng) for block in blocks), tuple(block.blank_states(0) for block in blocks)

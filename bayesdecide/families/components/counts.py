@@ -37,16 +37,14 @@ class NegativeBinomials(Densities):
     def add_log_density(self, rows: Floats, out: Floats) -> None:
         for j, cells in enumerate(self.block.checked(rows).T):
             values, position = np.unique(cells, return_inverse=True)
-            out += np.nan_to_num(self._log_mass(values, *(part[:, j, None] for part in self.parameters)))[
-                :, position
-            ]
+            out += np.nan_to_num(self._log_mass(values, *(part[:, j, None] for part in self.parameters)))[:, position]
 
     def simulate(self, terms: Ints, rng: np.random.Generator, out: Floats) -> None:
         out[:, self.block.columns] = self._random(*take(self.parameters, terms), rng)
 
     def level_moments(self, rows: Floats) -> tuple[Floats, Floats]:
-        parameters = [np.broadcast_to(part, (200, *part.shape)) for part in self.parameters]
-        levels = self._log_mass(self._random(*parameters, np.random.default_rng(0)), *parameters)  # type: ignore[call-arg]
+        a, b, size = (np.broadcast_to(part, (200, *part.shape)) for part in self.parameters)
+        levels = self._log_mass(self._random(a, b, size, np.random.default_rng(0)), a, b, size)
         seen = ~np.isnan(rows[:, self.block.columns]).T
         return levels.mean(axis=0) @ seen, levels.var(axis=0) @ seen
 
@@ -72,9 +70,7 @@ class CountColumns(Block):
         names = tuple(str(sample.columns[j].name) for j in columns)
         block = cls(columns, names, len(sample.classes), per_class, np.empty(0))
         counts = block.checked(sample.rows)
-        mean = (
-            np.nanmean(counts, axis=0) if prior.count_mean is None else prior.by_column("count_mean", names)
-        )
+        mean = np.nanmean(counts, axis=0) if prior.count_mean is None else prior.by_column("count_mean", names)
         if not (mean > 0).all():
             raise ValueError(f"The prior's count_mean must be positive, but is {mean}.")
         return replace(block, prior_mean=mean)
@@ -152,9 +148,7 @@ class CountColumns(Block):
         import pymc as pm
 
         dims = ("label", "count_feature") if self.per_class == 1 else ("label", "component", "count_feature")
-        size = pm.LogNormal(
-            "count_size", np.log(SIZE_PRIOR[0]), SIZE_PRIOR[1], dims=("label", "count_feature")
-        )
+        size = pm.LogNormal("count_size", np.log(SIZE_PRIOR[0]), SIZE_PRIOR[1], dims=("label", "count_feature"))
         size = size if self.per_class == 1 else size[:, None].repeat(self.per_class, axis=1)
         p = pm.Beta("count_p", _SHAPE, self._prior_b(size), dims=dims)
         parameters = {"mu": pm.Deterministic("count_mean", size * p / (1 - p), dims=dims), "alpha": size}

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, lapack
+from scipy.linalg import cholesky, lapack, solve_triangular
 
 from ...arrays import Floats, Ints
 from ...inputs.sample import Sample
@@ -15,7 +16,7 @@ from ...kernels.gibbs.hyper import DF, MEAN_STRENGTH, POOLING
 from ...kernels.threads import map_chunks
 from ...kernels.tilting import DIRECTIONS, DenseNoise, tilt_dense
 from ...kernels.triangular import covariances, draw_normal_wishart
-from .block import Graph, flat
+from .block import Graph, Variables, flat
 from .ellipsoids import Ellipsoids
 from .measured import Measured
 from .tails import predictive_t
@@ -48,6 +49,19 @@ class Dense(Measured):
     def term_cost(self) -> float:
         return len(self.columns) / 14 + len(self.columns) ** 2 / 28 * self.groups / self.components
 
+    @property
+    def draw_work(self) -> float:
+        return self.groups * len(self.columns) ** 3 / 3
+
+    def marginal_variables(self, state: DenseStates, count: int, rng: np.random.Generator) -> Variables:
+        """Each class's mean, from its marginal Student-t."""
+        mean, kappa, whitener, nu = (array[0] for array in state[:4])
+        d, means = len(self.columns), []
+        for k in range(self.n_classes):
+            noise = solve_triangular(whitener[k % self.groups], rng.standard_normal((d, count)), lower=True)
+            means.append(mean[k] + (noise / np.sqrt(kappa[k] * rng.chisquare(nu[k % self.groups] - d + 1, count))).T)
+        return {"mu": (("label", "feature"), self.centre + self.scale * np.stack(means, axis=1))}
+
     def exact(self, sample: Sample) -> DenseStates | None:
         if self.covariance == "pooled" or not self.gaussian:
             return None
@@ -69,7 +83,7 @@ class Dense(Measured):
                 square[k % self.groups] += gaps.T @ gaps
             return linear, square
 
-        linear, psi = (sum(parts) for parts in zip(*map_chunks(sums, len(sample), 4 * d), strict=True))
+        linear, psi = (reduce(iadd, parts) for parts in zip(*map_chunks(sums, len(sample), 4 * d), strict=True))
         if np.isnan(linear).any() or np.isnan(origins).any():
             return None
         prior_gap, kappa = self.prior_mean - (origins - self.centre) / self.scale, strength + counts
@@ -155,9 +169,7 @@ class Dense(Measured):
             which, nu = np.flatnonzero(seen == d), tuple(states.nu[state] - len(self.columns) + d)
             part = out if len(which) == len(rows) else out[which]
             noise = _noise(nu, d, self.components, count, (*seed, d))
-            tilt_dense(
-                rows[which], self.frame, *posterior, states.hyper[state, DF], share[which], *noise, part
-            )
+            tilt_dense(rows[which], self.frame, *posterior, states.hyper[state, DF], share[which], *noise, part)
             if part is not out:
                 out[which] = part
         return out
@@ -182,9 +194,7 @@ class Dense(Measured):
         cov = (self.prior_nu + d + 1) * log_root - (root @ self.prior_psi * root).sum(axis=(2, 3)) / 2
         # The means of a mixture's components have a learned prior, which is not at the top level.
         top = {} if self.learn[MEAN_STRENGTH] else {"mu": means.sum(axis=1)}
-        return (
-            top | {"cov" if self.gaussian else "scale": cov.sum(axis=1)} | self.hyper_log_prior(draws.hyper)
-        )
+        return top | {"cov" if self.gaussian else "scale": cov.sum(axis=1)} | self.hyper_log_prior(draws.hyper)
 
     def graph(self, sample: Sample) -> Graph:
         from .dense_graph import dense_graph
@@ -193,9 +203,7 @@ class Dense(Measured):
 
     def read_draws(self, posterior: Callable[[str], Floats]) -> DenseDraws:
         d, mu = len(self.columns), posterior("standard_mu")
-        shared = (
-            posterior("standard_shared_cov") if self.covariance == "pooled" else np.empty((len(mu), 0, 0))
-        )
+        shared = posterior("standard_shared_cov") if self.covariance == "pooled" else np.empty((len(mu), 0, 0))
         root = posterior("standard_root").reshape(len(mu), -1, d, d)
         return DenseDraws(mu.reshape(len(mu), -1, d), root, self.read_hyper(posterior, len(mu)), shared)
 
@@ -214,14 +222,10 @@ def _noise(
     chi2 = rng.chisquare((np.array(nu)[:, None] + 1 - np.arange(d + 1))[..., None], (groups, d + 1, count))
     bartlett = np.stack([rng.standard_normal((groups, directions, directions, count))] * 2)
     for added in (0, 1):
-        bartlett[added][:, range(directions), range(directions)] = np.sqrt(
-            chi2[:, 1 - added :][:, :directions]
-        )
+        bartlett[added][:, range(directions), range(directions)] = np.sqrt(chi2[:, 1 - added :][:, :directions])
     logs, along = np.log(chi2), rng.standard_normal((components, count))
     log_det = logs.sum(axis=1) - np.stack([logs[:, 0], logs[:, -1]])
-    return rng.random(), DenseNoise(
-        bartlett, log_det, along, 2 * rng.standard_gamma((d - 1) / 2, along.shape)
-    )
+    return rng.random(), DenseNoise(bartlett, log_det, along, 2 * rng.standard_gamma((d - 1) / 2, along.shape))
 
 
 def _whitener(psi: Floats) -> Floats:

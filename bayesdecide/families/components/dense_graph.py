@@ -33,9 +33,7 @@ def dense_graph(block: "Dense", sample: Sample, prior_whitener: Floats) -> Graph
     mu = pm.MvNormal("standard_mu", prior_mean, chol=factor / pt.sqrt(strength), dims=(*dims, "feature"))
     user_mu = pm.Deterministic("mu", block.centre + block.scale * mu, dims=(*dims, "feature"))
     user_factor = block.scale[:, None] * factor
-    pm.Deterministic(
-        "cov" if block.gaussian else "scale", _outer(user_factor), dims=(*dims, "feature", "feature_2")
-    )
+    pm.Deterministic("cov" if block.gaussian else "scale", _outer(user_factor), dims=(*dims, "feature", "feature_2"))
     standard = block.standardise(sample)
     missing = np.isnan(standard)
 
@@ -84,9 +82,7 @@ def _wishart_root(name: str, whitener: Any, nu: Any, dims: tuple[str, ...], shap
 def _inverse(root: Any) -> Any:
     import pytensor.tensor as pt
 
-    return pt.linalg.solve_triangular(
-        root, pt.identity_like(root[(0,) * (root.ndim - 2)]), lower=True, b_ndim=2
-    )
+    return pt.linalg.solve_triangular(root, pt.identity_like(root[(0,) * (root.ndim - 2)]), lower=True, b_ndim=2)
 
 
 def _outer(factor: Any) -> Any:

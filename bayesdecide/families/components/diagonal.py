@@ -86,9 +86,7 @@ class Diagonal(Measured):
             return np.stack([own @ seen, own @ gaps, own @ gaps**2])
 
         def totals(about: Floats) -> Any:
-            return sum(
-                map_chunks(lambda at: sums(at, about), len(sample), 4 * len(self.columns) + self.n_classes)
-            )
+            return sum(map_chunks(lambda at: sums(at, about), len(sample), 4 * len(self.columns) + self.n_classes))
 
         strength, (counts, linear, _) = self.hyper[MEAN_STRENGTH], totals(self.prior_mean)
         mean = self.prior_mean + linear / (strength + counts)
@@ -103,7 +101,8 @@ class Diagonal(Measured):
         return DiagonalChain(np.nan_to_num(x), weight, *priors, *np.zeros((2, self.components, x.shape[1])))
 
     def blank_states(self, count: int) -> DiagonalStates:
-        return DiagonalStates(*np.zeros((4, count, self.components, len(self.columns))), np.zeros((count, 3)))
+        mean, kappa, psi, nu = np.zeros((4, count, self.components, len(self.columns)))
+        return DiagonalStates(mean, kappa, psi, nu, np.zeros((count, 3)))
 
     def prior_states(self, count: int, rng: np.random.Generator) -> DiagonalStates:
         states = self.blank_states(count)
@@ -122,9 +121,7 @@ class Diagonal(Measured):
     def draw(self, states: DiagonalStates, which: Ints, rng: np.random.Generator) -> DiagonalDraws:
         mean, kappa, psi, nu, hyper = take(states, which)
         precision = rng.chisquare(nu[..., :1] if self.spherical else nu) / psi
-        return DiagonalDraws(
-            mean + rng.standard_normal(mean.shape) / np.sqrt(kappa * precision), precision, hyper
-        )
+        return DiagonalDraws(mean + rng.standard_normal(mean.shape) / np.sqrt(kappa * precision), precision, hyper)
 
     def densities(self, draws: DiagonalDraws) -> Cells:
         df = np.broadcast_to(draws.hyper[:, DF, None, None], draws.mu.shape)
@@ -167,9 +164,7 @@ class Diagonal(Measured):
         d, dims = len(self.columns), (*self.component_dims, "feature")
         strength, df, _ = self.hyper_graph()
         if self.spherical:
-            precision = pm.Gamma(
-                "standard_precision", self.prior_nu / 2, self.prior_psi[0] / 2, dims=dims[:-1]
-            )
+            precision = pm.Gamma("standard_precision", self.prior_nu / 2, self.prior_psi[0] / 2, dims=dims[:-1])
             precision = precision[..., None] * np.ones(d)
         else:
             precision = pm.Gamma("standard_precision", self.prior_nu / 2, self.prior_psi / 2, dims=dims)
@@ -179,9 +174,7 @@ class Diagonal(Measured):
             pm.Deterministic("mu", self.centre + self.scale * mu, dims=dims),
             self.scale / pt.sqrt(precision),
         )
-        pm.Deterministic(
-            "cov" if self.gaussian else "scale", sd[..., None] ** 2 * np.eye(d), dims=(*dims, "feature_2")
-        )
+        pm.Deterministic("cov" if self.gaussian else "scale", sd[..., None] ** 2 * np.eye(d), dims=(*dims, "feature_2"))
         density, fixed = (pm.Normal, {}) if self.gaussian else (pm.StudentT, {"nu": df})
         return cell_graph(
             self, "x", sample.rows[:, self.columns], sample.labels, density, {"mu": mu, "sigma": sd}, fixed

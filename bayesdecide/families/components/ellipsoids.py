@@ -33,9 +33,7 @@ class Ellipsoids(Densities):
         own = {name: getattr(self, name)[terms] for name in ("mean", "spread", "dof")}
         return replace(self, whitener=self.whitener[used], group=group, **own)
 
-    def log_sum(
-        self, rows: Floats, extra: Floats | None, log_weight: Floats, target: Ints, out: Floats
-    ) -> None:
+    def log_sum(self, rows: Floats, extra: Floats | None, log_weight: Floats, target: Ints, out: Floats) -> None:
         common = (rows, self.frame, self._shapes, log_weight, target)
         if not mixture_log_density(*common, _NONE if extra is None else extra, _NONE, out):
             extra = np.zeros((len(target), len(rows))) if extra is None else extra
@@ -77,12 +75,10 @@ class Ellipsoids(Densities):
 
     @cached_property
     def _shapes(self) -> Shapes:
-        d = self.mean.shape[1]
-        whitener, offset = (
-            np.zeros((len(self.whitener), *[d + -d % 4] * 2)),
-            np.zeros((len(self.mean), d + -d % 4)),
-        )
-        whitener[:, :d, :d], offset[:, :d] = self.whitener, self._times_mean(self.whitener)
+        d, whitener = self.mean.shape[1], np.ascontiguousarray(self.whitener)
+        if d % 4:
+            whitener = np.concatenate([whitener, np.zeros((len(whitener), -d % 4, d))], axis=1)
+        offset = self._times_mean(whitener)
         return Shapes(whitener, self.group, offset, self.spread, self.dof, self._constants(np.array([d])))
 
     @cached_property

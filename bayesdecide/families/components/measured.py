@@ -51,9 +51,7 @@ class Measured(Block):
         return np.ascontiguousarray((sample.rows[:, self.columns] - self.centre) / self.scale)
 
     def starting_hyper(self, rng: np.random.Generator) -> Floats:
-        return np.where(
-            self.learn, np.array([0.5, 8.0, POOLING_PRIOR[0]]) * rng.uniform(0.5, 2, 3), self.hyper
-        )
+        return np.where(self.learn, np.array([0.5, 8.0, POOLING_PRIOR[0]]) * rng.uniform(0.5, 2, 3), self.hyper)
 
     def prior_hyper(self, count: int, rng: np.random.Generator) -> Floats:
         drawn = [
@@ -66,8 +64,7 @@ class Measured(Block):
     def hyper_log_prior(self, hyper: Floats) -> dict[str, Floats]:
         strength, df, pooling = np.where(self.learn, hyper, 2.0).T
         densities = {
-            MEAN_STRENGTH: (MEAN_STRENGTH_PRIOR[0] - 1) * np.log(strength)
-            - MEAN_STRENGTH_PRIOR[1] * strength,
+            MEAN_STRENGTH: (MEAN_STRENGTH_PRIOR[0] - 1) * np.log(strength) - MEAN_STRENGTH_PRIOR[1] * strength,
             DF: (DF_PRIOR[0] - 1) * np.log(df - 1) - DF_PRIOR[1] * df,
             POOLING: -np.log(pooling) - (np.log(pooling / POOLING_PRIOR[0]) / POOLING_PRIOR[1]) ** 2 / 2,
         }

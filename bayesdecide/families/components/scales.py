@@ -27,9 +27,7 @@ class Scales:
         every = -(-len(rows) // _MOST_ROWS)
         some, their_labels = rows[::every], labels[::every]
         centre = median(some)
-        centre = (
-            np.where(np.isnan(centre), np.fmin.reduce(rows), centre) if np.isnan(centre).any() else centre
-        )
+        centre = np.where(np.isnan(centre), np.fmin.reduce(rows), centre) if np.isnan(centre).any() else centre
         parts = [some[their_labels == k] - centre for k in range(n_classes)]
         centres = np.stack([median(part) for part in parts])
         gaps = np.concatenate([part - middle for part, middle in zip(parts, centres, strict=True)])

@@ -50,11 +50,7 @@ class Structure:
     def exact(self, sample: Sample) -> Values | None:
         """The one state that is the posterior, if nothing is latent."""
         states = tuple(block.exact(sample) for block in self.blocks) if self.per_class == 1 else (None,)
-        return (
-            None
-            if any(state is None for state in states)
-            else Values(1.0 * sample.counts[None, :, None], states)
-        )
+        return None if any(state is None for state in states) else Values(1.0 * sample.counts[None, :, None], states)
 
     def prior_states(self, count: int, rng: np.random.Generator) -> Values:
         sizes = np.zeros((count, self.n_classes, self.per_class))
@@ -67,22 +63,16 @@ class Structure:
         return self.terms(parts, weights / weights.sum(axis=2, keepdims=True))
 
     def draw(self, states: Values, which: Ints, rng: np.random.Generator) -> "ComponentDraws":
-        blocks = tuple(
-            block.draw(own, which, rng) for block, own in zip(self.blocks, states.blocks, strict=True)
-        )
+        blocks = tuple(block.draw(own, which, rng) for block, own in zip(self.blocks, states.blocks, strict=True))
         return ComponentDraws(self, Values(self.draw_weights(states.weights[which], rng), blocks))
 
     def draw_weights(self, sizes: Floats, rng: np.random.Generator) -> Floats:
-        mass = (
-            rng.standard_gamma(sizes + self.concentration) + 1e-300 if self.per_class > 1 else 1 + 0 * sizes
-        )
+        mass = rng.standard_gamma(sizes + self.concentration) + 1e-300 if self.per_class > 1 else 1 + 0 * sizes
         return mass / mass.sum(axis=-1, keepdims=True)
 
     def terms(self, parts: list[Densities], weights: Floats) -> Terms:
         target = np.arange(weights.size) // self.per_class
-        return Terms(
-            tuple(parts), np.log(weights).ravel(), target, weights.size // self.per_class, self.template
-        )
+        return Terms(tuple(parts), np.log(weights).ravel(), target, weights.size // self.per_class, self.template)
 
     def coords(self) -> dict[str, list[str]]:
         return {dim: labels for block in self.blocks for dim, labels in block.coords().items()}
@@ -95,9 +85,7 @@ class Structure:
         model.add_coords(self.coords() | ({"component": range(self.per_class)} if self.per_class > 1 else {}))
         graphs = [block.graph(sample) for block in self.blocks]
         if self.per_class > 1:
-            weights = pm.Dirichlet(
-                "weight", np.full(self.per_class, self.concentration), dims=("label", "component")
-            )
+            weights = pm.Dirichlet("weight", np.full(self.per_class, self.concentration), dims=("label", "component"))
             joint = pt.log(weights)[sample.labels] + sum(graph.log_density() for graph in graphs)
             pm.Potential("likelihood", pt.logsumexp(joint, axis=1))
             return
@@ -116,9 +104,7 @@ class ComponentDraws(Draws):
     @cached_property
     def terms(self) -> Terms:
         """With a target for each draw and class."""
-        return self.structure.terms(
-            [block.densities(own) for block, own in self._blocks], self.values.weights
-        )
+        return self.structure.terms([block.densities(own) for block, own in self._blocks], self.values.weights)
 
     def log_density(self, rows: Floats) -> Floats:
         count, n_classes = self.values.weights.shape[:2]
@@ -127,17 +113,13 @@ class ComponentDraws(Draws):
         size, target = self.structure.components, self.terms.target[: self.structure.components]
         each = (self.terms.take(slice(s * size, (s + 1) * size)) for s in range(count))
         pairs = zip(each, rows, strict=True)
-        return np.stack(
-            [terms.retarget(target, terms.log_weight).log_density(own) for terms, own in pairs]
-        ).mT
+        return np.stack([terms.retarget(target, terms.log_weight).log_density(own) for terms, own in pairs]).mT
 
     def own_log_density(self, sample: Sample) -> Floats:
         """log p(x_i | y_i, θ) over (draw, obs)."""
         out, n_classes = np.empty((len(self.values), len(sample))), self.structure.n_classes
-        for k in np.flatnonzero(sample.counts):
-            terms = self.terms.take(np.flatnonzero(self.terms.target % n_classes == k))
-            terms = terms.retarget(terms.target // n_classes, terms.log_weight)
-            out[:, sample.labels == k] = terms.log_density(sample.rows[sample.labels == k])
+        for k in np.flatnonzero(sample.counts).tolist():
+            out[:, sample.labels == k] = self.terms.of_class(k, n_classes).log_density(sample.rows[sample.labels == k])
         return out
 
     def simulate(self, labels: Ints, rng: np.random.Generator) -> Floats:
@@ -148,7 +130,8 @@ class ComponentDraws(Draws):
         return self._blocks[0][0].gaussians(self._blocks[0][1]) if len(self._blocks) == 1 else None
 
     def variables(self, most: int) -> Variables:
-        weights, out = self.values.weights, {}
+        weights = self.values.weights
+        out: Variables = {}
         for block, own in self._blocks:
             out |= block.variables(own, weights, most)
         if self.structure.per_class > 1:
@@ -156,9 +139,7 @@ class ComponentDraws(Draws):
         return out
 
     def log_prior(self) -> Variables:
-        return {
-            name: ((), value) for block, own in self._blocks for name, value in block.log_prior(own).items()
-        }
+        return {name: ((), value) for block, own in self._blocks for name, value in block.log_prior(own).items()}
 
     @property
     def _blocks(self) -> list[tuple[Block, Any]]:

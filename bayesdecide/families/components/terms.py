@@ -26,6 +26,11 @@ class Terms:
     def retarget(self, target: Ints, log_weight: Floats) -> Self:
         return replace(self, target=target, targets=int(target.max()) + 1, log_weight=log_weight)
 
+    def of_class(self, label: int, n_classes: int) -> Self:
+        """The sums of one class alone, where targets run through the classes again and again."""
+        terms = self.take(np.flatnonzero(self.target % n_classes == label))
+        return terms.retarget(terms.target // n_classes, terms.log_weight)
+
     def log_density(self, rows: Floats) -> Floats:
         """(target, obs)."""
         if not self.parts:
@@ -40,9 +45,7 @@ class Terms:
     def simulate(self, targets: Ints, rng: np.random.Generator) -> Floats:
         """A row from each of these sums, whose weights must add up to 1."""
         order = np.argsort(self.target, kind="stable")
-        position = np.searchsorted(
-            np.exp(self.log_weight[order]).cumsum(), targets + rng.random(len(targets))
-        )
+        position = np.searchsorted(np.exp(self.log_weight[order]).cumsum(), targets + rng.random(len(targets)))
         terms, out = order[position.clip(max=len(order) - 1)], np.tile(self.template, (len(targets), 1))
         for part in self.parts:
             part.simulate(terms, rng, out)

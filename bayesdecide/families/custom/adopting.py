@@ -121,15 +121,11 @@ def _roles(model: "pm.Model", x: Any, y: str | None, group: str | None) -> tuple
             if variable.owner and "AdvancedSubtensor" in type(variable.owner.op).__name__
             for source in ancestors(variable.owner.inputs[1:])
         }
-        found = [
-            name for name, variable in data.items() if variable in indexing and name not in (group, *given)
-        ]
+        found = [name for name, variable in data.items() if variable in indexing and name not in (group, *given)]
         if len(found) > 1:
             raise ValueError(f"Say which of {listing(found)} is the class, with y=, and which the group=.")
         y = found[0] if found else None
-    given = given or [
-        name for name, variable in data.items() if variable in observed and name not in (y, group)
-    ]
+    given = given or [name for name, variable in data.items() if variable in observed and name not in (y, group)]
     if y is None or not given:
         raise ValueError(f"The {'labels' if given else 'rows'} are baked into the model. {_NEEDS_DATA}")
     if wrong := [name for name in given if data[name].ndim not in (1, 2)]:
@@ -169,9 +165,7 @@ def _schema(width: int, features: Sequence[Any] | None) -> Schema:
 
 def _row_dimensions(model: "pm.Model", y: str) -> list[str]:
     first = [
-        dim
-        for v in (*model.data_vars, *model.observed_RVs)
-        for dim in model.named_vars_to_dims.get(v.name, ())[:1]
+        dim for v in (*model.data_vars, *model.observed_RVs) for dim in model.named_vars_to_dims.get(v.name, ())[:1]
     ]
     return [dim for dim in first if dim and _length(model, dim) == len(model[y].get_value())]
 
@@ -188,11 +182,7 @@ def _feature_names(model: "pm.Model", names: Sequence[str], tables: Sequence[np.
 def _dimension(model: "pm.Model", index: Ints, option: str, exclude: Any) -> str | None:
     """The dimension of the parameters that the index runs along, judged by its length."""
     axes = [model.named_vars_to_dims.get(rv.name, ()) for rv in model.free_RVs]
-    of_data = {
-        dim
-        for v in (*model.data_vars, *model.observed_RVs)
-        for dim in model.named_vars_to_dims.get(v.name, ())
-    }
+    of_data = {dim for v in (*model.data_vars, *model.observed_RVs) for dim in model.named_vars_to_dims.get(v.name, ())}
     for candidates in ({dim for own in axes for dim in own[:1]}, {dim for own in axes for dim in own}):
         found = [
             dim
@@ -200,9 +190,7 @@ def _dimension(model: "pm.Model", index: Ints, option: str, exclude: Any) -> str
             if _length(model, dim) == index.max() + 1 and not (isinstance(exclude, str) and dim == exclude)
         ]
         if len(found) > 1:
-            raise ValueError(
-                f"Say which of the dimensions {listing(sorted(found))} is meant, with {option}=."
-            )
+            raise ValueError(f"Say which of the dimensions {listing(sorted(found))} is meant, with {option}=.")
         if found:
             return found[0]
     return None

@@ -46,9 +46,7 @@ class PyMCFamily(Family):
     def fit(self, sample: Sample, sampling: Sampling, idata: "xr.DataTree | None" = None) -> PyMCFit:
         """Given `idata`, its posterior is adopted and nothing is sampled."""
         if not callable(self.build):
-            raise TypeError(
-                f"build must be a function; for a model already fitted, use from_pymc. {SIGNATURE}"
-            )
+            raise TypeError(f"build must be a function; for a model already fitted, use from_pymc. {SIGNATURE}")
         with BUILDING:
             likelihood = training_likelihood(self.build, sample)
             # Before sampling, so that a model which could never predict fails in seconds.
@@ -56,9 +54,7 @@ class PyMCFamily(Family):
             if idata is None:
                 idata = sample_nuts(likelihood.model, sampling)
             posterior = _parameters(idata["posterior"].to_dataset(), likelihood, program)
-            sampling = replace(
-                sampling, sampler="nuts", chains=posterior.sizes["chain"], draws=posterior.sizes["draw"]
-            )
+            sampling = replace(sampling, sampler="nuts", chains=posterior.sizes["chain"], draws=posterior.sizes["draw"])
             stored, has_statistics = StoredDraws.of(posterior), "sample_stats" in idata.children
             new_site = _new_site(likelihood, stored.flat, sampling.branch(10).seed)
         # Groups may be patients, so their names are kept only if the model has effects for them.
@@ -90,14 +86,10 @@ def _verified_program(build: Any, likelihood: Likelihood, sample: Sample, theta:
     """Compiled without the training rows, as after loading, and checked against PyMC with them."""
     expected = likelihood.own_log_density({name: value[0] for name, value in theta.items()}, sample.rows)
     try:
-        program = Program(
-            Likelihood(build_model(build, placeholder(sample))), theta, evaluate(likelihood.summaries)
-        )
+        program = Program(Likelihood(build_model(build, placeholder(sample))), theta, evaluate(likelihood.summaries))
         groups = np.zeros(len(sample), int) if sample.groups is None else sample.groups
         some = np.unique(np.linspace(0, len(sample) - 1, 50).astype(int))
-        found = [
-            program.log_density(theta, groups[[i]], sample.rows[[i]], sample.labels[[i]]).item() for i in some
-        ]
+        found = [program.log_density(theta, groups[[i]], sample.rows[[i]], sample.labels[[i]]).item() for i in some]
     except (ValueError, TypeError, IndexError, AssertionError) as error:
         raise ValueError(f"The model cannot be applied to new rows. {ROW_BY_ROW}") from error
     if not np.allclose(found, expected[some], rtol=1e-6, atol=1e-6):
@@ -110,9 +102,7 @@ def _parameters(posterior: "xr.Dataset", likelihood: Likelihood, program: Progra
     model, data = likelihood.model, set(likelihood.built.data)
     for rv, shape in program.shapes.items():
         if rv.name not in posterior or posterior[rv.name].transpose("chain", "draw", ...).shape[2:] != shape:
-            raise ValueError(
-                f"The posterior must hold draws of the model's variable {rv.name!r}, of shape {shape}."
-            )
+            raise ValueError(f"The posterior must hold draws of the model's variable {rv.name!r}, of shape {shape}.")
     count = len(likelihood.built.y.get_value())
     kept = [rv.name for rv in model.free_RVs] + [
         variable.name

@@ -80,9 +80,7 @@ class PyMCFit(PlainAverage):
     def typicality(self, rows: Floats, log_density: Floats) -> Floats:
         with BUILDING:  # The first thread to ask does the simulating for all.
             levels = self._marginal_levels
-        return (
-            np.full(log_density.shape, np.nan) if levels is None else levels.chance_below(rows, log_density)
-        )
+        return np.full(log_density.shape, np.nan) if levels is None else levels.chance_below(rows, log_density)
 
     def trace(self, sample: Sample | None) -> dict[str, "xr.Dataset"]:
         import xarray as xr
@@ -120,9 +118,7 @@ class PyMCFit(PlainAverage):
         return {
             "prior": xr.Dataset(prior, self.posterior.coords),
             "log_prior": log_prior.drop_vars("label", errors="ignore"),
-            "prior_predictive": xr.Dataset(
-                {"x": (("chain", "draw", "obs", "feature"), rows[None])}, features
-            ),
+            "prior_predictive": xr.Dataset({"x": (("chain", "draw", "obs", "feature"), rows[None])}, features),
         }
 
     def add_to_pymc(self, sample: Sample) -> None:
@@ -152,9 +148,7 @@ class PyMCFit(PlainAverage):
             rows = self.draws(index).simulate(labels, self.sampling.rng(1))
         except NotImplementedError:  # A pm.CustomDist may have a log density alone.
             return None
-        return MarginalLevels(
-            [np.concatenate(rows[:, labels == k]) for k in range(self.n_classes)], self._own_level
-        )
+        return MarginalLevels([np.concatenate(rows[:, labels == k]) for k in range(self.n_classes)], self._own_level)
 
     def _own_level(self, rows: Floats, label: int) -> Floats:
         runs = draw_runs(self.sampling, self.draw_size + rows.size)

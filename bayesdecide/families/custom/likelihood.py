@@ -93,10 +93,7 @@ class Likelihood:
         """Refuse missing cells that cannot be integrated out, and fractions where counts are due."""
         missing = np.isnan(rows)
         for term in self.terms:
-            if (
-                term.rv.dtype.startswith("int")
-                and (wrong := np.nan_to_num(rows[:, term.columns]) % 1 != 0).any()
-            ):
+            if term.rv.dtype.startswith("int") and (wrong := np.nan_to_num(rows[:, term.columns]) % 1 != 0).any():
                 at = tuple(np.argwhere(wrong)[0])
                 raise ValueError(
                     f"Column {self.names[term.columns[at[1:]]]!r} holds {rows[:, term.columns][at]}, but the "
@@ -167,18 +164,12 @@ class Likelihood:
     def _check(self) -> None:
         if not self.terms:
             raise ValueError(f"No variable of the model has observed=x. {SIGNATURE}")
-        times = np.bincount(
-            np.concatenate([t.columns.ravel() for t in self.terms]), minlength=len(self.names)
-        )
+        times = np.bincount(np.concatenate([t.columns.ravel() for t in self.terms]), minlength=len(self.names))
         if (times != 1).any():
             wrong = listing(self.names[j] for j in np.flatnonzero(times != 1))
-            raise ValueError(
-                f"The model must observe each column exactly once, and does not observe {wrong} so."
-            )
+            raise ValueError(f"The model must observe each column exactly once, and does not observe {wrong} so.")
         if self.built.x in self.reads(self.model.potentials):
-            raise ValueError(
-                "A pm.Potential depends on x. Write that density as a pm.CustomDist with observed=x."
-            )
+            raise ValueError("A pm.Potential depends on x. Write that density as a pm.CustomDist with observed=x.")
         if self.built.y not in self.reads(term.rv for term in self.terms):
             raise ValueError(
                 "The likelihood does not depend on y, so no row can be tried in another class. If the "

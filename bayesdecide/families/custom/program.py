@@ -61,9 +61,7 @@ class Program:
         for term in self.terms:
             rows[:, term.columns] = rows[:, term.columns].astype(term.rv.dtype)
         first = {name: values[:1] for name, values in theta.items()}
-        return self._evaluate(
-            first, np.zeros(1, int), rows, np.arange(len(self.likelihood.model.coords["label"]))
-        )
+        return self._evaluate(first, np.zeros(1, int), rows, np.arange(len(self.likelihood.model.coords["label"])))
 
     def _evaluate(self, theta: Values, sites: Ints, rows: Floats, classes: Ints) -> Floats:
         """Over (draw, class, obs)."""
@@ -117,10 +115,7 @@ class Program:
         total = rewrite_graph(total, include=(), custom_rewrite=in2out(local_check_parameter_to_ninf_switch))
         total = rewrite_graph(total, include=("ShapeOpt", "canonicalize"))
 
-        by_row = {
-            one: pt.tensor(dtype=one.dtype, shape=(None, *one.type.shape[1:]))
-            for one in (x, *cells, *measured)
-        }
+        by_row = {one: pt.tensor(dtype=one.dtype, shape=(None, *one.type.shape[1:])) for one in (x, *cells, *measured)}
         by_draw = {one: pt.tensor(dtype=one.dtype, shape=(None, *one.type.shape)) for one in theta}
         classes, sites = pt.lvector(), pt.lvector()
         batched = {one: many[None, None, :, None] for one, many in by_row.items()}

@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 class StoredDraws:
     """One group of a trace, as plain arrays."""
 
-    variables: dict[
-        str, tuple[tuple[str, ...], np.ndarray]
-    ]  # Dimensions, from chain and draw on, and values.
+    variables: dict[str, tuple[tuple[str, ...], np.ndarray]]  # Dimensions, from chain and draw on, and values.
     coords: dict[str, np.ndarray]
     attrs: dict[str, Any]
 
@@ -26,9 +24,7 @@ class StoredDraws:
     def of(cls, group: "xr.Dataset") -> Self:
         numeric = [name for name, variable in group.data_vars.items() if variable.dtype.kind in "biuf"]
         group = group[numeric].transpose("chain", "draw", ...)
-        variables = {
-            str(name): (tuple(map(str, v.dims)), np.array(v, order="C")) for name, v in group.items()
-        }
+        variables = {str(name): (tuple(map(str, v.dims)), np.array(v, order="C")) for name, v in group.items()}
         dims = [dim for dim in group.indexes if dim in group.dims and dim not in ("chain", "draw", "label")]
         coords = {str(dim): np.array(group[dim].values.tolist()) for dim in dims}
         attrs = {name: value for name, value in group.attrs.items() if isinstance(value, str | int | float)}

@@ -94,9 +94,7 @@ class Elliptical(Density):
         if np.isfinite(self.df):
             return f"Student-t with centre {brief(self.mean)}, shape {brief(self.shape)} and df {self.df:g}"
         if self.n_features == 1:
-            return (
-                f"Gaussian with mean {self.mean[0]:.4g} and standard deviation {self.shape[0, 0] ** 0.5:.4g}"
-            )
+            return f"Gaussian with mean {self.mean[0]:.4g} and standard deviation {self.shape[0, 0] ** 0.5:.4g}"
         return f"Gaussian with mean {brief(self.mean)} and covariance {brief(self.shape)}"
 
     def gaussian(self) -> tuple[Floats, Floats] | None:
@@ -149,9 +147,7 @@ class Distribution(Density):
         elif hasattr(value, "resample"):
             rows = value.resample(count, rng).T
         elif hasattr(value, "rvs"):
-            rows = value.rvs(
-                size=count if self._quantile is None else (count, self.n_features), random_state=rng
-            )
+            rows = value.rvs(size=count if self._quantile is None else (count, self.n_features), random_state=rng)
         else:
             raise _no_random_rows(self)
         return np.asarray(rows, np.float64).reshape(count, -1)

@@ -59,9 +59,7 @@ class KnownFit(Fit):
     def of(
         cls, densities: tuple[Density, ...], names: Sequence[str], sampling: Sampling, any_width: bool = False
     ) -> "KnownFit":
-        return cls(
-            sampling, len(densities), densities, tuple(names), any_width, _fingerprint(densities, len(names))
-        )
+        return cls(sampling, len(densities), densities, tuple(names), any_width, _fingerprint(densities, len(names)))
 
     def __post_init__(self) -> None:
         if not np.allclose(_fingerprint(self.densities, len(self.names)), self.fingerprint, equal_nan=True):

@@ -54,17 +54,12 @@ class Indication(Warp):
 
     def new_columns(self, columns: tuple[Column, ...]) -> tuple[Column, ...]:
         pairs = zip((columns[j] for j in self.source[self._needed]), self.level[self._needed], strict=True)
-        return tuple(
-            old if np.isnan(at) else Column(f"{old.name}={(old.levels or ())[int(at)]}") for old, at in pairs
-        )
+        return tuple(old if np.isnan(at) else Column(f"{old.name}={(old.levels or ())[int(at)]}") for old, at in pairs)
 
     def treatments(self, inner: list[str]) -> list[str]:
         own = dict(zip(self.source[self._needed].tolist(), inner, strict=True))
         kinds = zip(own.values(), np.isnan(self.level[self._starts]), strict=True)
-        return [
-            how if plain or how.startswith("left out") else f"categories, as 0/1 {how}"
-            for how, plain in kinds
-        ]
+        return [how if plain or how.startswith("left out") else f"categories, as 0/1 {how}" for how, plain in kinds]
 
     @property
     def _starts(self) -> Ints:

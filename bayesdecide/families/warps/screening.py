@@ -31,9 +31,7 @@ class Screened(Warped):
     def warp(self, sample: Sample) -> Warp:
         if not isinstance(self.keep, Integral) or self.keep < 1:
             raise ValueError(f"keep must be a positive whole number, but is {self.keep!r}.")
-        chosen = _most_telling(
-            sample.take(np.arange(0, len(sample), -(-len(sample) // _MOST_ROWS))), self.keep
-        )
+        chosen = _most_telling(sample.take(np.arange(0, len(sample), -(-len(sample) // _MOST_ROWS))), self.keep)
         rest = np.setdiff1d(np.arange(len(sample.columns)), chosen)
         unlabelled = replace(sample.select(rest), labels=np.zeros_like(sample.labels), classes=(None,))
         return Selection(chosen, rest, Gaussian("diag").fit(unlabelled, Sampling(brief=20)))
@@ -60,9 +58,7 @@ class Selection(Warp):
         return tuple(columns[j] for j in self.chosen)
 
     def typicality(self, rows: Floats, inner: Floats) -> Floats:
-        return np.minimum(
-            inner, _ALLOWANCE * self.background.log_density_and_typicality(rows[:, self.rest])[1]
-        )
+        return np.minimum(inner, _ALLOWANCE * self.background.log_density_and_typicality(rows[:, self.rest])[1])
 
     def treatments(self, inner: list[str]) -> list[str]:
         rest = [how if how.startswith("left out") else "screened out" for how in self.background.treatments()]
@@ -82,9 +78,7 @@ def _most_telling(sample: Sample, keep: int) -> Ints:
     total /= np.abs(total).max(axis=0) + ~measured
     total /= total.std(axis=0) + ~measured
     within = total - own @ (own.T @ total / np.maximum(sample.counts, 1)[:, None])
-    fixed = np.array(
-        [0.0 if kind else _information(cells, own) for kind, cells in zip(measured, rows.T, strict=True)]
-    )
+    fixed = np.array([0.0 if kind else _information(cells, own) for kind, cells in zip(measured, rows.T, strict=True)])
     chosen: list[int] = []
     for _ in range(min(keep, len(varies))):
         if not chosen or len(varies) < len(sample):

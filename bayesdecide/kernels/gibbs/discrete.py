@@ -106,9 +106,7 @@ def draw_counts(
                 for v in range(chain.starts[k * columns + j], chain.starts[k * columns + j + 1]):
                     value += chain.repeats[v] * (math.lgamma(chain.values[v] + r) - math.lgamma(r))
                 for c in own:
-                    value += math.lgamma(prior_b + seen[c, j] * r) - math.lgamma(
-                        a[c, j] + prior_b + seen[c, j] * r
-                    )
+                    value += math.lgamma(prior_b + seen[c, j] * r) - math.lgamma(a[c, j] + prior_b + seen[c, j] * r)
                     value -= math.lgamma(prior_b) - math.lgamma(shape + prior_b)
                 if accepts(value - current, rng):
                     size, current = r, value

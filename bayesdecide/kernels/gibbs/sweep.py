@@ -94,9 +94,7 @@ def _reallocate(allocation: Allocation, full: DenseChain, rng: np.random.Generat
                     peak, total = -np.inf, 0.0
                     for c in range(per_class):
                         precision = u * own_strength[c] / (u + own_strength[c])
-                        chance[c] = (
-                            scores[i, c] + log_det[c] + 0.5 * (d * log(precision) - precision * squares[c])
-                        )
+                        chance[c] = scores[i, c] + log_det[c] + 0.5 * (d * log(precision) - precision * squares[c])
                     for c in range(per_class):
                         peak = max(peak, chance[c])
                     for c in range(per_class):
