@@ -1,5 +1,6 @@
 """What a model says about labelled rows that it has not seen: a test set, or folds of its training rows."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -15,6 +16,7 @@ from ..families.class_prior import ClassPrior
 from ..families.folds import folds
 from ..inputs.labels import encode_groups, label_codes
 from ..inputs.sample import Sample
+from ..kernels.threads import parallel_map
 from ..model import Model
 
 FOLDS = 5
@@ -50,6 +52,16 @@ def model_of(clf: Any) -> Model:
     if not isinstance(clf, BayesClassifier):
         raise TypeError(f"This call takes a BayesClassifier, but was given a {type(clf).__name__}.")
     return clf._model
+
+
+def is_known(model: Model) -> bool:
+    """Whether the densities were given, so that every draw of them is the same."""
+    return not model.counts.any() and model.is_exact
+
+
+def map_jobs[Job, Result](model: Model, function: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+    """On several threads, unless the jobs go through PyMC, which does not compile safely on them."""
+    return list(map(function, jobs)) if model.family.uses_pymc else parallel_map(function, jobs)
 
 
 def labelled_rows(model: Model, X: Any, y: Any, groups: Any = None) -> Sample | None:
