@@ -227,7 +227,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     def __dir__(self) -> list[str]:
         """Hides `idata_` until it is built: scikit-learn's display reads every attribute that is listed."""
         built = "idata" in vars(getattr(self, "model_", self))
-        return [name for name in super().__dir__() if built or name != "idata_"]
+        return [name for name in object.__dir__(self) if (built or name != "idata_") and hasattr(self, name)]
 
     @property
     def _model(self) -> Model:

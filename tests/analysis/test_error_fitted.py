@@ -69,6 +69,15 @@ def test_two_features_agree_with_a_grid(covariance, method):
         assert (np.abs(result[name].values.ravel() - truth) < 4.5 * result[f"{name}_mcse"].values.ravel() + 2e-4).all()
 
 
+def test_each_figure_belongs_to_the_same_draw_of_idata():
+    clf = fit(bd.Gaussian("tied"), *two_classes(), draws=500, class_prior="uniform")
+    errors = bd.bayes_error(clf, measure=False).bayes_error
+    posterior = clf.idata_["posterior"].sel(draw=errors.draw)
+    gap, cov = np.diff(posterior["mu"].values, axis=2), posterior["cov"].values[:, :, 0]
+    distance = np.sqrt(gap @ np.linalg.solve(cov, gap.mT))[..., 0, 0]
+    np.testing.assert_allclose(errors, stats.norm.cdf(-distance / 2), atol=1e-9)
+
+
 def test_a_true_model_holds_the_truth_and_agrees_with_measurement():
     result = bd.bayes_error(fit(bd.Gaussian(), *two_classes(n=600)))
     assert abs(result.bayes_error.mean() - stats.norm.cdf(-0.75)) < 4 * result.bayes_error.std()

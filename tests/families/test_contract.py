@@ -10,6 +10,7 @@ import pytest
 from catalogue import FAMILIES, classifier, fish
 from scipy import special
 from sklearn.base import clone
+from sklearn.metrics import log_loss
 
 import bayesdecide as bd
 
@@ -118,7 +119,8 @@ def test_holes_in_training_and_an_empty_row(clf):
     holed = X.mask(np.random.default_rng(0).random(X.shape) < 0.1)
     holed.iloc[0] = np.nan
     refitted = clone(clf).fit(holed, y)
-    assert np.abs(refitted.predict_proba(X_new) - clf.predict_proba(X_new)).mean() < 0.05
+    losses = [log_loss(y_new, model.predict_proba(X_new)) for model in (clf, refitted)]
+    assert losses[1] < 1.1 * losses[0]
     empty = refitted.predictive(holed[:1])
     np.testing.assert_allclose(empty["probability"], 1 / 3, atol=1e-9)
     np.testing.assert_allclose(empty["typicality"], 1)

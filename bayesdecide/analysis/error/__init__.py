@@ -78,8 +78,7 @@ def bayes_error(
         result.attrs["measured_on"] = predictions.method
         if not model.members:
             result["contradicted"] = _contradicted(result, predictions)
-    counted = {dim: np.arange(result.sizes[dim]) for dim in _DRAW_DIMS}
-    return result.assign_coords(counted | {"label": model.classes})
+    return result.assign_coords(label=model.classes)
 
 
 def _of_model(model: Model, question: Question) -> xr.Dataset:
@@ -99,14 +98,14 @@ def _of_stack(model: Model, question: Question) -> xr.Dataset:
     work = points * sum(row_work(member) for member in model.members.values())
     question = replace(question, draws=question.per_chain(model, work), rows=rows)
     members = [posterior_rates(member, question, fitted=False) for member in model.members.values()]
-    result = xr.concat([_labelled(rates, question.rule, _NAMES[:1]) for rates in members], "member")
+    result = xr.concat([_labelled(rates, question.rule, _NAMES[:1]) for rates in members], "member", join="override")
     result = result.assign_coords(member=list(model.members)).transpose(*_DRAW_DIMS, ...)
     result["weight"] = "member", [member.weight for member in model.fit.members]
 
     shares = members[0].shares
     by_class = _bootstrap(model, question, len(shares))[:, None]
     no_error = np.zeros((*by_class.shape[:-1], len(model.classes) + 1))
-    own = _labelled(Rates("", shares, by_class, no_error, members[0].chains), question.rule, _NAMES[1:])
+    own = _labelled(Rates("", shares, by_class, no_error, members[0].index), question.rule, _NAMES[1:])
     return result.assign(own).assign_attrs(method="Bayesian bootstrap of the out-of-fold losses")
 
 
@@ -134,8 +133,9 @@ def _labelled(rates: Rates, rule: Rule, names: tuple[tuple[str, ...], ...]) -> x
                 f"class_{name}": by_class,
                 f"class_{name}_mcse": mcse[:, :-1],
             }
-    shaped = {name: v.reshape(rates.chains, -1, *v.shape[1:]) for name, v in variables.items()}
-    return xr.Dataset({name: ((*_DRAW_DIMS, "label")[: v.ndim], v) for name, v in shaped.items()})
+    shaped = {name: v.reshape(*rates.index.shape, *v.shape[1:]) for name, v in variables.items()}
+    coords = {"chain": np.arange(len(rates.index)), "draw": rates.index[0]}
+    return xr.Dataset({name: ((*_DRAW_DIMS, "label")[: v.ndim], v) for name, v in shaped.items()}, coords)
 
 
 def _measured(model: Model, predictions: Predictions, question: Question, own: bool) -> dict[str, float]:

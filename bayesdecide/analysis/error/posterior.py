@@ -34,7 +34,7 @@ class Rates(NamedTuple):
     shares: Floats  # π over (draw, label).
     by_class: Floats  # (draw, rule, outcome, label), where the rules are the Bayes rule and the fitted one.
     variances: Floats  # Of Monte Carlo error, with the total as one more label.
-    chains: int
+    index: Ints  # The positions of those draws in the posterior, over (chain, draw).
     regions: tuple[Floats, Ints] | None = None
 
 
@@ -82,11 +82,11 @@ def _on_line(model: Model, question: Question) -> Rates:
         return line.rates(model.fit.draws(index), shares[index], model.fit.sampling.rng(11, index[0]))
 
     per_chain = question.per_chain(model, line.rows * row_work(model))
-    runs, chains = _runs(model, question, per_chain, 20 * line.rows * len(model.classes))
+    runs, index = _runs(model, question, per_chain, 20 * line.rows * len(model.classes))
     regions = line.regions
     by_class = np.concatenate(map_jobs(model, rates, runs))
     variances = np.zeros((*by_class.shape[:-1], len(model.classes) + 1))
-    return Rates(line.method, shares[np.concatenate(runs)], by_class, variances, chains, regions)
+    return Rates(line.method, shares[index.ravel()], by_class, variances, index, regions)
 
 
 def _by_simulation(model: Model, question: Question, fitted: bool) -> Rates:
@@ -118,10 +118,10 @@ def _by_simulation(model: Model, question: Question, fitted: bool) -> Rates:
 
     per_chain = question.per_chain(model, rows * work + fitted * fitted_rows * fitted_work)
     floats = 8 * min(rows, batch) * (n_classes + n_features) + (2 * n_features**2 if may_be_closed else 0)
-    runs, chains = _runs(model, question, per_chain, floats)
+    runs, index = _runs(model, question, per_chain, floats)
     by_class, variances, closed = map(np.concatenate, zip(*map_jobs(model, rates, runs), strict=True))
     method = "closed form" if closed.all() else "Monte Carlo"
-    return Rates(method, shares[np.concatenate(runs)], by_class, variances, chains)
+    return Rates(method, shares[index.ravel()], by_class, variances, index)
 
 
 def _rows(model: Model, question: Question, work: int) -> int:
@@ -136,12 +136,13 @@ def _is_certain(model: Model, question: Question) -> bool:
     return question.prior.source == "fixed" and is_known(model)
 
 
-def _runs(model: Model, question: Question, per_chain: int, floats: int) -> tuple[list[Ints], int]:
-    """Positions of the draws to use, in runs that fit in memory, and the number of chains that they form."""
+def _runs(model: Model, question: Question, per_chain: int, floats: int) -> tuple[list[Ints], Ints]:
+    """Positions of the draws to use, in runs that fit in memory, and all together over (chain, draw)."""
     if _is_certain(model, question):
-        return [np.zeros(1, int)], 1
+        return [np.zeros(1, int)], np.zeros((1, 1), int)
     sampling = model.fit.sampling
     # Spread along each chain, where neighbours are alike.
     step = sampling.draws // per_chain
     runs = draw_runs(sampling, model.fit.draw_size + floats, per_chain)
-    return [run + run % sampling.draws * (step - 1) for run in runs], sampling.chains
+    spread = [run + run % sampling.draws * (step - 1) for run in runs]
+    return spread, np.concatenate(spread).reshape(sampling.chains, -1)

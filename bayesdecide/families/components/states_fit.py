@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
+from itertools import repeat
 from operator import iadd
 from typing import TYPE_CHECKING, Self
 
@@ -28,7 +29,8 @@ if TYPE_CHECKING:
 _KEPT_FLOATS = 4_000_000
 # Interval draws are made in pieces, each from one state: of at most so many numbers, and at least so many draws.
 _PIECE_FLOATS, _LEAST_PIECE = 2_000_000, 30
-
+# Parameter draws are made in blocks of about so many numbers.
+_BLOCK_FLOATS = 200_000
 # Past this many operations, an exact fit's trace draws no covariance matrices.
 _TRACE_WORK = 2e10
 
@@ -54,8 +56,13 @@ class StatesFit(ComponentFit):
         return cls(sampling, structure.n_classes, structure, join(runs), False)
 
     def draws(self, index: Ints) -> ComponentDraws:
-        which = index * len(self.values) // self.sampling.total
-        return self.structure.draw(self.values, which, self.sampling.rng(6, *index[:1]))
+        """Made in fixed blocks, so that a position has the same draw in `idata_` and in every analysis."""
+        total, size = self.sampling.total, int(np.clip(_BLOCK_FLOATS // self.draw_size, 1, self.sampling.draws))
+        blocks, place = np.unique(index // size, return_inverse=True)
+        states = [np.arange(b * size, min((b + 1) * size, total)) * len(self.values) // total for b in blocks]
+        runs = map(self.structure.draw, repeat(self.values), states, (self.sampling.rng(6, b) for b in blocks))
+        values = join([run.values for run in runs]).take(place * size + index % size)
+        return ComponentDraws(self.structure, values)
 
     def log_density_draws(self, rows: Floats, log_prior: Floats, count: int) -> Floats:
         # The pieces must not depend on the number of rows, or a row's interval would depend on its neighbours.
