@@ -1,4 +1,4 @@
-"""Simulation-based calibration of every sampler, and the Student-t's resistance to outliers.
+"""Simulation-based calibration of every sampler, its agreement with NUTS, and the Student-t's resistance to outliers.
 
 uv run python benchmarks/calibration.py [STUDY ...]
 """
@@ -14,6 +14,7 @@ from timing import run
 import bayesdecide as bd
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from families.test_nuts import test_both_routes_agree
 from prior_simulation import CASES, ranks, uniformity
 
 
@@ -24,6 +25,14 @@ def calibration():
             table = ranks(case, simulations=1000, seed=1)
         values = [p for variable in table for p in uniformity(table[variable])]
         print(f"{name:<45} least of {len(values):2}: {min(values):.4f}", flush=True)
+
+
+def nuts():
+    """Each of those models against NUTS. The tests take fewer, since PyMC compiles each for about a minute."""
+    for name, case in CASES.items():
+        with warnings.catch_warnings(action="ignore", category=bd.DivergenceWarning):
+            test_both_routes_agree(case, None)
+        print(f"{name:<45} agrees", flush=True)
 
 
 def outliers():
@@ -44,4 +53,4 @@ def outliers():
 
 
 if __name__ == "__main__":
-    run(calibration, outliers)
+    run(calibration, nuts, outliers)

@@ -14,14 +14,13 @@ MODELS = {
     "diag with categories": (Case("diag", categories=True, missing=0.1), "diag"),
     "spherical": (Case(), "spherical"),
     "pooled Student-t with counts": (Case("pooled", heavy=True, counts=True), None),
-    "mixture": (Case(components=2, categories=True, counts=True), None),
+    "mixture": (Case("diag", components=2, categories=True, counts=True), None),
 }
 
 
 @pytest.mark.filterwarnings("ignore::bayesdecide.DivergenceWarning")
-@pytest.mark.parametrize("name", MODELS)
-def test_both_routes_agree(name):
-    case, covariance = MODELS[name]
+@pytest.mark.parametrize(("case", "covariance"), MODELS.values(), ids=list(MODELS))
+def test_both_routes_agree(case, covariance):
     X, y, _ = case.simulate(np.random.default_rng(3), rows=25)
     family = bd.Gaussian(covariance) if covariance else case.family()
     ours, theirs = (

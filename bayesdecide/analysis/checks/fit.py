@@ -42,11 +42,12 @@ def predictive_fit(evidence: Evidence) -> Finding:
     misfits = [label for label, p in p_values.items() if p < _FALSE_ALARM]
     numbers = {"p_value": min(p_values.values()), "p_values": p_values, "misfits": misfits}
     if not misfits:
-        return Finding("pass", numbers, "Each class's rows look like the model's replicates, so keep the family.")
+        how = "look like the model's replicates" if by_draws else "are as typical of it as they should be"
+        return Finding("pass", numbers, f"Each class's rows {how}, so keep the family.")
     advice = (
         "check how they were measured" if model.members else "try StudentT, Mixture, a log scale or the default stack"
     )
-    found = f"The rows of class {listing(misfits)} differ from the model's"
+    found = f"The rows of {'class' if len(misfits) == 1 else 'classes'} {listing(misfits)} differ from the model's"
     message = f"{found}, most of all in {min(results.values())[1]}: {advice}."
     return Finding("warn", numbers, message)
 

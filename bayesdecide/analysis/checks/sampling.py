@@ -46,7 +46,7 @@ def convergence(model: Model) -> Finding:
         "divergences": divergences,
         "worst": worst,
     }
-    found = f"R-hat reaches {rhat.max():.2f} and the effective sample size falls to {ess.min():.0f}"
+    found = f"R-hat is up to {rhat.max():.2f} and the effective sample size down to {ess.min():.0f}"
     severe = rhat.max() > _RHAT_FAIL or divergences > _DIVERGENT_FAIL * model.fit.sampling.total
     if divergences:
         advice = "raise target_accept in `sampler_kwargs`, or reparametrise the model"
@@ -54,7 +54,7 @@ def convergence(model: Model) -> Finding:
     if rhat.max() > _RHAT_WARN or ess.min() < _ESS_WARN:
         message = f"{found} (worst for {worst}): raise `draws`, or choose a simpler family."
         return Finding("fail" if severe else "warn", numbers, message)
-    return Finding("pass", numbers, f"The chains agree: at worst, {found}.")
+    return Finding("pass", numbers, f"The chains agree: {found}.")
 
 
 def monte_carlo_error(evidence: Evidence) -> Finding:
