@@ -36,12 +36,7 @@ _HOMES = {
     "sample_predictive": "analysis.workflow",
     "report": "reporting.page",
 }
-_MODULES = {
-    "datasets": "datasets",
-    "decision": "decision",
-    "plots": "reporting.plots",
-    "stprtool": "stprtool",
-}
+_MODULES = {"datasets": "datasets", "decision": "decision", "plots": "reporting.plots", "stprtool": "stprtool"}
 
 __all__ = sorted(_HOMES | _MODULES)
 

@@ -20,6 +20,7 @@ from .families.default import default_family
 from .inputs.labels import encode_groups, encode_labels, loss_table
 from .inputs.sample import Sample
 from .inputs.schema import Schema, row_index
+from .kernels.threads import map_chunks
 from .model import Model
 
 if TYPE_CHECKING:
@@ -79,8 +80,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         if not isinstance(self.family, Family | None):
             raise TypeError(f"family must be None or a family such as Gaussian(), but is {self.family!r}.")
         schema = Schema.infer(X, self.categorical)
-        rows = np.array(schema.encode(X))  # A copy, so that later edits to X leave the model alone.
-        schema.refuse_infinite(rows)
+        rows = _checked_copy(schema, schema.encode(X))
         classes, labels = encode_labels(y, len(rows))
         names, codes = ((), None) if groups is None else encode_groups(groups, len(rows))
         sample = Sample(rows, labels, schema.columns, tuple(classes.tolist()), codes, names)
@@ -284,6 +284,18 @@ def load(path: str | PathLike[str], *, build: Any = None) -> BayesClassifier:
     """Open a saved classifier. `build` is a `PyMCFamily`'s function, which no file holds."""
     settings, model = archive.load(path, build)
     return BayesClassifier(**settings)._adopt(model)
+
+
+def _checked_copy(schema: Schema, rows: Floats) -> Floats:
+    """A copy, so that later edits to X leave the model alone."""
+    out = np.empty_like(rows)
+
+    def fill(at: slice) -> None:
+        out[at] = rows[at]
+        schema.refuse_infinite(out[at], at.start)
+
+    map_chunks(fill, len(rows), rows.shape[1], small=True)
+    return out
 
 
 def _categorical(codes: Any, categories: Any) -> pd.Categorical:

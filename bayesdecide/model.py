@@ -46,13 +46,7 @@ class Model:
 
     @classmethod
     def train(
-        cls,
-        schema: Schema,
-        classes: Any,
-        family: Family,
-        prior_setting: Any,
-        sample: Sample,
-        sampling: Sampling,
+        cls, schema: Schema, classes: Any, family: Family, prior_setting: Any, sample: Sample, sampling: Sampling
     ) -> Self:
         ClassPrior.resolve(prior_setting, classes, sample.counts)  # Refuses a bad prior before the long part.
         fit = family.fit(sample, sampling)
@@ -223,7 +217,7 @@ class Model:
             self.schema.refuse_infinite(rows[at], at.start)
             return function(at, rows[at])
 
-        return map_chunks(checked, len(rows), width + rows.shape[1])
+        return map_chunks(checked, len(rows), width + rows.shape[1], small=True)
 
 
 def _normalise(log_density: Floats, prior: ClassPrior, out: Floats) -> Floats:

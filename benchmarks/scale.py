@@ -39,14 +39,7 @@ def measure(family, shape, call="fit", **options):
 
 def default():
     """The default's fit, by (rows, features, classes)."""
-    for shape in [
-        (1000, 20, 4),
-        (1000, 100, 10),
-        (1000, 16, 26),
-        (10_000, 20, 4),
-        (100_000, 20, 4),
-        (200, 2000, 2),
-    ]:
+    for shape in [(1000, 20, 4), (1000, 100, 10), (1000, 16, 26), (10_000, 20, 4), (100_000, 20, 4), (200, 2000, 2)]:
         measure(None, shape)
 
 

@@ -21,14 +21,7 @@ from timing import race, run, seconds, table
 import bayesdecide as bd
 from bayesdecide.families.components.nuts_fit import NutsFit
 
-SHAPES = [
-    (100_000, 2, 2),
-    (1_000_000, 2, 2),
-    (200_000, 4, 3),
-    (200_000, 10, 5),
-    (100_000, 20, 3),
-    (100_000, 36, 6),
-]
+SHAPES = [(100_000, 2, 2), (1_000_000, 2, 2), (200_000, 4, 3), (200_000, 10, 5), (100_000, 20, 3), (100_000, 36, 6)]
 
 
 def fitted(family, peer, rows, features, classes, convert=np.asarray):
@@ -84,11 +77,7 @@ def missing():
         for features in (4, 12, 36):
             clf, _, new = fitted(family, QDA(), 100_000 if type(family) is bd.Gaussian else 2000, features, 3)
             holed = np.where(np.random.default_rng(0).random(new.shape) < 0.1, np.nan, new)
-            race(
-                f"{family}, {features} features",
-                partial(clf.predict_proba, new),
-                partial(clf.predict_proba, holed),
-            )
+            race(f"{family}, {features} features", partial(clf.predict_proba, new), partial(clf.predict_proba, holed))
 
 
 def numpy_intervals(X, y, new, draws=2000):
@@ -151,9 +140,7 @@ def averaging():
         }
         for name, peer in peers.items():
             in_chunks = partial(
-                lambda peer, new: [np.asarray(peer(chunk)) for chunk in np.split(new, len(new) // 50)],
-                peer,
-                new,
+                lambda peer, new: [np.asarray(peer(chunk)) for chunk in np.split(new, len(new) // 50)], peer, new
             )
             race(
                 f"{rows:,} rows × {features} features, {classes} classes, {name}",

@@ -47,14 +47,7 @@ def test_predicting_loads_neither_pymc_nor_matplotlib():
 def test_every_kind_of_table_gives_the_same_answer():
     numbers = X[["length", "mass"]]
     labelled = xr.DataArray(numbers.to_numpy(), {"tag": X.index.to_numpy(), "feature": list(numbers)})
-    tables = [
-        numbers,
-        numbers.to_numpy(),
-        numbers.to_numpy().tolist(),
-        pl.from_pandas(numbers),
-        labelled,
-        labelled.T,
-    ]
+    tables = [numbers, numbers.to_numpy(), numbers.to_numpy().tolist(), pl.from_pandas(numbers), labelled, labelled.T]
     results = [classifier(bd.Gaussian()).fit(table, y.to_numpy()).decide(table) for table in tables]
     for result in results:
         np.testing.assert_allclose(result["risk"], results[0]["risk"])

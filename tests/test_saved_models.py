@@ -56,11 +56,7 @@ def test_training_rows_are_saved_only_when_asked(tmp_path):
     with pytest.raises(ValueError, match="X, y"):
         bd.pymc_model(member)
     assert bd.pymc_model(member, X, y).observed_RVs
-    assert xr.load_datatree(tmp_path / "model.nc", engine="h5netcdf")["posterior"]["class_prior"].shape == (
-        4,
-        20,
-        3,
-    )
+    assert xr.load_datatree(tmp_path / "model.nc", engine="h5netcdf")["posterior"]["class_prior"].shape == (4, 20, 3)
 
 
 def test_large_exact_draws_are_not_stored_but_come_back(tmp_path):
@@ -74,13 +70,7 @@ def test_every_option_survives_into_a_new_process(tmp_path):
     X, y = fish()
     prior = bd.Prior({"length": 30, "mass": 400}, 0.1, np.array([20.0, 5e3]), 3, 2, 0.5, 9, 2, 7, 1.5)
     mixture = bd.Mixture(2, covariance="pooled", df=7, max_components=3, counts=["spots"], prior=prior)
-    options = {
-        "categorical": ["colour"],
-        "sampler_kwargs": {"tune": 9},
-        "draws": 30,
-        "chains": 3,
-        "random_state": 5,
-    }
+    options = {"categorical": ["colour"], "sampler_kwargs": {"tune": 9}, "draws": 30, "chains": 3, "random_state": 5}
     clf = bd.BayesClassifier(mixture, class_prior=bd.Dirichlet({"east": 1, "north": 5, "west": 2}), **options).fit(X, y)
     clf.save(tmp_path / "model.nc")
     X.to_parquet(tmp_path / "cases.parquet")

@@ -63,10 +63,7 @@ def test_labels_survive_underflow():
 
 def test_classes_of_any_kind():
     mixture = {"Mean": [[-2, 2]], "Cov": [1, 4], "Prior": [0.25, 0.75]}
-    model = {
-        "Pclass": [mixture, stats.laplace(), lambda rows: stats.t.logpdf(rows[:, 0], 3)],
-        "Prior": [0.2, 0.3, 0.5],
-    }
+    model = {"Pclass": [mixture, stats.laplace(), lambda rows: stats.t.logpdf(rows[:, 0], 3)], "Prior": [0.2, 0.3, 0.5]}
     x = np.array([-1.0, 0.5])
     first = 0.25 * stats.norm(-2).pdf(x) + 0.75 * stats.norm(2, 2).pdf(x)
     assert_allclose(bayescls(x, model)[1], [0.2 * first, 0.3 * stats.laplace.pdf(x), 0.5 * stats.t.pdf(x, 3)])

@@ -76,12 +76,7 @@ def evaluate(
     columns = pd.Index(first.classes, name="label")
     evaluations = {
         name: Evaluation(
-            method,
-            pd.DataFrame(result.probabilities(prior), index, columns),
-            ci_prob,
-            result.labels,
-            weighting,
-            rule,
+            method, pd.DataFrame(result.probabilities(prior), index, columns), ci_prob, result.labels, weighting, rule
         )
         for name, result in zip(named, results, strict=True)
     }

@@ -109,10 +109,7 @@ def out_of_sample(model: Model, sample: Sample | None) -> Predictions | None:
         return None
     known = _CROSS_VALIDATED.get(model)
     if known is None or not (_same_rows(known[0], sample) and _same(known[0].groups, sample.groups)):
-        known = (
-            sample,
-            cross_validate(model, sample, *split(sample, FOLDS), quick=True),
-        )
+        known = (sample, cross_validate(model, sample, *split(sample, FOLDS), quick=True))
         _CROSS_VALIDATED[model] = known
     return known[1]
 

@@ -26,7 +26,8 @@ def default_family(sample: Sample) -> Family:
     for name, family, seconds in _candidates(shape):
         if seconds <= budget or not members:
             members[name], budget = family, budget - seconds
-    fold_states = 16 if budget > 0.4 * shape.budget else 8  # The costs are for 8.
+    spare = budget / shape.budget  # The costs are for 8 states.
+    fold_states = 24 if spare > 0.6 else 16 if spare > 0.4 else 8
     return Stack(members, cv=5 if shape.rows <= 20_000 else 3, fold_states=fold_states)
 
 
@@ -59,11 +60,7 @@ def _candidates(shape: Shape) -> Iterator[tuple[str, Family, float]]:
         yield "linear in indicators", family, cost("tied", d=d + shape.levels)
     if 0 < d <= _MOST_CORRELATED:
         yield "linear", Gaussian("tied"), cost("tied")
-        yield (
-            "linear, unskewed and shrunk",
-            Unskewed(Gaussian("tied", prior=shared(0.1 * n, 0, 1.5))),
-            cost("tied"),
-        )
+        yield ("linear, unskewed and shrunk", Unskewed(Gaussian("tied", prior=shared(0.1 * n, 0, 1.5))), cost("tied"))
     if 0 < d < min(max(2 * n, 100), _MOST_CORRELATED / 5):
         yield "quadratic, unskewed and shrunk", Unskewed(Gaussian(prior=shared(0.03 * n, 0.5))), cost("full")
         yield "quadratic, pooled", Gaussian(prior=shared(0.1 * n, 0.9)), cost("full")

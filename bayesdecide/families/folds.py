@@ -30,10 +30,7 @@ class CrossValidation:
         out = np.zeros((len(self.families), len(self.sample), len(self.sample.classes)))
 
         def hold_out(m: int, fold: int) -> None:
-            (train, test), brief = (
-                self.splits[fold],
-                replace(sampling.branch(40, m, fold), brief=self.states),
-            )
+            (train, test), brief = (self.splits[fold], replace(sampling.branch(40, m, fold), brief=self.states))
             fit = self.fits[m, fold] = self.families[m].fit(self.sample.take(train), brief)
             if fit.members:
                 raise ValueError("A Stack cannot be a member of another. List its members in the outer one.")

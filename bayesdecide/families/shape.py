@@ -42,12 +42,7 @@ class Shape:
         return min(by_rows * max(1, (self.measurements + self.categories) / 100) ** 0.8, 120)
 
     def seconds(
-        self,
-        covariance: str,
-        components: int = 1,
-        tails: bool = False,
-        d: int | None = None,
-        screens: int = 0,
+        self, covariance: str, components: int = 1, tails: bool = False, d: int | None = None, screens: int = 0
     ) -> float:
         """What one member over d measurements takes, after choosing `screens` columns."""
         n, d = self.rows, self.measurements if d is None else d

@@ -190,10 +190,7 @@ class StackFit(Fit):
     def describe(self) -> list[str]:
         folds = f"{self.n_folds}-fold cross-validation" + (" by group" if self.folds.groups is not None else "")
         lines = [f"  {member.weight:4.0%}  {member.name}" for member in self.kept]
-        return [
-            f"A stack of {self.n_candidates} models, weighted by {folds}. These carry the weight:",
-            *lines,
-        ]
+        return [f"A stack of {self.n_candidates} models, weighted by {folds}. These carry the weight:", *lines]
 
     def treatments(self) -> list[str]:
         by_column = zip(*(member.fit.treatments() for member in self.kept), strict=True)

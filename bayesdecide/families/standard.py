@@ -103,10 +103,7 @@ class Mixture(Family):
             raise ValueError(f"The number of components must be a positive whole number, but is {count!r}.")
         kinds = _kinds(sample, column_mask(self.counts, sample.columns, "counts"))
         concentration = 0.1 if self.components is None else 2.0
-        shape = _shape(self.covariance, self.df, **kinds) | {
-            "per_class": int(count),
-            "concentration": concentration,
-        }
+        shape = _shape(self.covariance, self.df, **kinds) | {"per_class": int(count), "concentration": concentration}
         return fit_components(sample, sampling, self.prior, **kinds, **shape)
 
 

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints
-from .compiling import kernel, row_kernel
+from .compiling import kernel, row_kernel, step
 from .elementary import log
+from .lanes import LANES, load, multiply_add, spread, store
 from .tiles import TILE, Frame, aligned, load_tile, mark_missing
 
-# Factors with one exponent are multiplied before the logarithm, as many as cannot overflow.
-_FACTORS = 4
+# A product of so many factors overflows only for a row that lies very far out.
+_MANY_FACTORS = 64
 
 
 class Axes(NamedTuple):
@@ -27,51 +28,77 @@ class Axes(NamedTuple):
 def add_axes(rows: Floats, frame: Frame, axes: Axes, spherical: bool, out: Floats) -> None:
     """Add each term's log density to out (term, obs). A spherical term is one multivariate t over its cells."""
     d = len(frame.columns)
-    tile, seen = aligned(d * TILE), aligned(d * TILE)
-    total, pending, observed = np.zeros(TILE), np.zeros(TILE), np.zeros(TILE)
+    tile, flags, run = aligned(d * TILE), aligned(d * TILE), aligned(TILE)
+    total, observed, constants = np.zeros(TILE), np.full(TILE, float(d)), axes.constant.sum(axis=1)
     for start in range(0, len(rows), TILE):
         size = min(TILE, len(rows) - start)
-        incomplete = load_tile(rows, start, size, frame, tile)
-        mark_missing(tile, d, seen, observed)
+        seen = flags if load_tile(rows, start, size, frame, tile) else flags[:0]
+        if len(seen):
+            mark_missing(tile, d, seen, observed)
         for m in range(len(out)):
-            summing = spherical or axes.dof[m, 0] == np.inf
+            mean, factor, dof = axes.mean[m], axes.factor[m], axes.dof[m, 0]
             for b in range(TILE):
-                total[b], pending[b] = 0.0, 0.0 if summing else 1.0
-            for j in range(d):
-                x, flag = tile[j * TILE :], seen[j * TILE :]
-                mean, factor, dof, constant = (
-                    axes.mean[m, j],
-                    axes.factor[m, j],
-                    axes.dof[m, j],
-                    axes.constant[m, j],
-                )
-                if summing:
-                    for b in range(TILE):
-                        z = (x[b] - mean) * factor * flag[b]
-                        total[b] += constant * flag[b]
-                        pending[b] += z * z
-                    continue
+                total[b] = 0.0 if len(seen) else constants[m]
+            for j in range(len(seen) // TILE):
+                flag, constant = seen[j * TILE :], axes.constant[m, j]
                 for b in range(TILE):
-                    z = (x[b] - mean) * factor * flag[b]
                     total[b] += constant * flag[b]
-                    pending[b] *= 1.0 + z * z
-                if j % _FACTORS == _FACTORS - 1 or j == d - 1 or axes.dof[m, j + 1] != dof:
-                    for b in range(TILE):
-                        total[b] -= 0.5 * (dof + 1) * log(pending[b])
-                        pending[b] = 1.0
-            dof, result = axes.dof[m, 0], out[m, start:]
             if dof == np.inf:
+                _combine(tile, seen, mean, factor, 0, d, False, run)
                 for b in range(TILE):
-                    total[b] -= 0.5 * pending[b]
+                    total[b] -= 0.5 * run[b]
             elif spherical:
-                complete = math.lgamma((dof + d) / 2)
+                _combine(tile, seen, mean, factor, 0, d, False, run)
+                complete, none = math.lgamma((dof + d) / 2), math.lgamma(dof / 2)
                 for b in range(TILE):
-                    total[b] += complete - 0.5 * (dof + observed[b]) * log(1.0 + pending[b])
-                total -= math.lgamma(dof / 2)
-                for b in range(size if incomplete else 0):
+                    total[b] += complete - none - 0.5 * (dof + (observed[b] if len(seen) else d)) * log(1.0 + run[b])
+                for b in range(size if len(seen) else 0):
                     total[b] += math.lgamma((dof + observed[b]) / 2) - complete
+            else:
+                _add_tails(tile, seen, mean, factor, axes.dof[m], run, total)
+            result = out[m, start:]
             for b in range(size):
                 result[b] += total[b]
+
+
+@step
+def _add_tails(
+    tile: Floats, seen: Floats, mean: Floats, factor: Floats, dof: Floats, run: Floats, total: Floats
+) -> None:
+    """total −= Σ (ν + 1)/2 · log(1 + z²). Factors with one ν are multiplied first, which saves logarithms."""
+    first, most = 0, _MANY_FACTORS
+    while first < len(dof):
+        last = first + 1
+        while last < min(first + most, len(dof)) and dof[last] == dof[first]:
+            last += 1
+        _combine(tile, seen, mean, factor, first, last, True, run)
+        overflow = False
+        for b in range(TILE):
+            overflow |= run[b] == np.inf
+        if overflow and most > 1:
+            most = 1
+            continue
+        power = 0.5 * (dof[first] + 1)
+        for b in range(TILE):
+            total[b] -= power * log(run[b])
+        first = last
+
+
+@step
+def _combine(
+    tile: Floats, seen: Floats, mean: Floats, factor: Floats, first: int, last: int, product: bool, out: Floats
+) -> None:
+    """Π (1 + z²) or Σ z², over the features from `first` to before `last`. `seen` is empty if no cell is missing."""
+    zero = spread(0.0)
+    for b in range(0, TILE, LANES):
+        result = spread(1.0 if product else 0.0)
+        for j in range(np.uint64(first), np.uint64(last)):
+            at = np.int64(j) * TILE + b
+            z = multiply_add(load(tile, at), spread(factor[j]), spread(-mean[j] * factor[j]))
+            if len(seen):
+                z = multiply_add(z, load(seen, at), zero)
+            result = multiply_add(multiply_add(z, z, zero), result, result) if product else multiply_add(z, z, result)
+        store(out, b, result)
 
 
 @kernel

@@ -31,13 +31,13 @@ def normalise(log_density: Floats, log_prior: Floats, out: Floats) -> None:
                 impossible = peaks[i] == -np.inf
                 share[i] = exp(prior if impossible else min(source[i] - peaks[i] + prior, 700.0))
                 totals[i] += share[i]
+        for i in range(size):
+            totals[i] = 1 / totals[i]
         block = out[start : start + size]
-        for k in range(n_classes):
-            share = shares[k]
+        for k in range(0, n_classes, 2):
+            other = min(k + 1, n_classes - 1)
             for i in range(size):
-                share[i] /= totals[i]
-            for i in range(size):
-                block[i, k] = share[i]
+                block[i, k], block[i, other] = shares[k, i] * totals[i], shares[other, i] * totals[i]
 
 
 @kernel

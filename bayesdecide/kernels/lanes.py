@@ -1,4 +1,4 @@
-"""Eight float64 values that stay in vector registers.
+"""A few float64 values that stay in vector registers.
 
 The compiler vectorises only innermost loops, through memory. A matrix product needs its sums held in registers
 across a loop to come near the processor's peak, and this type allows that. Arrays are flat and contiguous.
@@ -8,9 +8,11 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import models, register_model
 
-LANES = 8
+# Two registers' worth, so that four sums keep eight multiplications in flight.
+LANES = 16 if "+avx512f" in get_host_cpu_features() else 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _FUSE = ("contract",)
 

@@ -13,13 +13,7 @@ _TINY = 1e-300
 
 @kernel
 def sample_shares(
-    likelihood: Floats,
-    counts: Floats,
-    prior: Floats,
-    shares: Floats,
-    burn: int,
-    out: Floats,
-    rng: np.random.Generator,
+    likelihood: Floats, counts: Floats, prior: Floats, shares: Floats, burn: int, out: Floats, rng: np.random.Generator
 ) -> None:
     """out (table, draw, label) from p(π) ∝ Dirichlet(π | prior) Π_i (Σ_k π_k likelihood[t, k, i])^counts_i.
 

@@ -12,8 +12,11 @@ from typing import Any
 import numba
 from threadpoolctl import ThreadpoolController
 
+from .tiles import TILE
+
 # The numbers that one chunk of rows may hold in one temporary array.
 _CHUNK_FLOATS = 2_000_000
+_SMALL_FLOATS, _SMALL_ROWS = 250_000, 2048
 # Below this many operations, starting a thread costs more than it saves.
 _THREAD_WORK = 400_000
 
@@ -103,10 +106,15 @@ def parallel_map[Item, Result](function: Callable[[Item], Result], items: Iterab
     return [results[position] for position in range(len(jobs))]
 
 
-def map_chunks[Result](function: Callable[[slice], Result], rows: int, width: int) -> list[Result]:
-    """Apply `function` to slices that cover `rows` rows, each of which needs about `width` numbers."""
-    chunks = -(-rows * width // _CHUNK_FLOATS)
+def map_chunks[Result](function: Callable[[slice], Result], rows: int, width: int, small: bool = False) -> list[Result]:
+    """Apply `function` to slices that cover `rows` rows, each of which needs about `width` numbers.
+
+    `small` is for a function that costs little to call: its chunks then stay in the cache, and share out evenly.
+    """
+    floats = min(max(_SMALL_FLOATS, _SMALL_ROWS * width), _CHUNK_FLOATS) if small else _CHUNK_FLOATS
+    chunks = -(-rows * width // floats)
     if rows * width >= _THREAD_WORK:
         chunks = -(-chunks // thread_count()) * thread_count()
     size = max(1, -(-rows // max(chunks, 1)))
+    size += -size % TILE if size > TILE // 2 else 0  # A kernel takes as long over part of a tile as over all.
     return parallel_map(function, (slice(start, start + size) for start in range(0, max(rows, 1), size)))

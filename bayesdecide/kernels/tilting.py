@@ -133,13 +133,7 @@ def tilt_dense(
 
 @step
 def _geometry(
-    values: Floats,
-    holes: Ints,
-    mean: Floats,
-    whitener: Floats,
-    share: Floats,
-    coordinates: Floats,
-    distance: Floats,
+    values: Floats, holes: Ints, mean: Floats, whitener: Floats, share: Floats, coordinates: Floats, distance: Floats
 ) -> float:
     """The whitened x − mean of each component in a basis of few directions, and −log |Ψ_observed| / 2."""
     members, d = mean.shape

@@ -67,13 +67,7 @@ def decision_regions(
         else:  # Colours repeat, so the name goes where the region is widest.
             at = ndimage.distance_transform_edt(np.pad(lead >= 0, 1))[1:-1, 1:-1].argmax()
             ax.text(
-                grid[0].flat[at],
-                grid[1].flat[at],
-                short(name, 14),
-                ha="center",
-                va="center",
-                size="small",
-                **LITERAL,
+                grid[0].flat[at], grid[1].flat[at], short(name, 14), ha="center", va="center", size="small", **LITERAL
             )
     for action in np.unique(risks.argmin(axis=1)):
         _outline(ax, grid, _lead(risks, action), linewidths=0.6 if crowded else 1.2)

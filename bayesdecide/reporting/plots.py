@@ -145,9 +145,7 @@ def error_posterior(result: xr.Dataset, *, ci_prob: float = 0.89, ax: Axes | Non
         ax.plot(middle, row, marker=marker(k), color=colour(k), mec=INK, mew=0.6, ms=8, clip_on=False)
     ax.set_yticks(range(len(rows)), list(rows))
     ax.set(
-        xlim=(0, None),
-        ylim=(len(rows) - 0.5, -0.5),
-        xlabel=f"Probability of error, with its {ci_prob:.0%} interval",
+        xlim=(0, None), ylim=(len(rows) - 0.5, -0.5), xlabel=f"Probability of error, with its {ci_prob:.0%} interval"
     )
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.grid(axis="x", alpha=0.25)

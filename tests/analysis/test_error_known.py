@@ -126,10 +126,7 @@ def test_reject_option_in_closed_form():
     for clf, method in ((plane, "closed form"), (line, "quadrature")):
         result = bd.bayes_error(clf, reject_cost=0.1)
         assert result.method == method
-        for names in (
-            ("bayes_error", "reject_rate", "risk"),
-            ("rule_error", "rule_reject_rate", "rule_risk"),
-        ):
+        for names in (("bayes_error", "reject_rate", "risk"), ("rule_error", "rule_reject_rate", "rule_risk")):
             found = [result[name].item() for name in names]
             assert found == pytest.approx([error, rejected, error + 0.1 * rejected], abs=1e-7)
     assert list(result.region_decision.values) == [0, "don't know", 1]

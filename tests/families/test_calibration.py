@@ -19,13 +19,7 @@ def test_true_values_rank_uniformly_among_the_draws(name):
 
 @pytest.mark.parametrize(
     ("covariance", "d", "df"),
-    [
-        ("full", 2, np.inf),
-        ("full", 30, np.inf),
-        ("tied", 30, np.inf),
-        ("diag", 30, np.inf),
-        ("full", 10, 5.0),
-    ],
+    [("full", 2, np.inf), ("full", 30, np.inf), ("tied", 30, np.inf), ("diag", 30, np.inf), ("full", 10, 5.0)],
 )
 def test_intervals_cover_the_true_probability(covariance, d, df):
     rng, simulations, covered = np.random.default_rng(d), 300 if df == np.inf else 120, 0

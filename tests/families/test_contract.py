@@ -31,11 +31,7 @@ def single(clf):
 
 def test_every_prediction_derives_from_one_score(clf):
     rows = X_new[:40]
-    probability, result, decided = (
-        clf.predict_proba(rows),
-        clf.predictive(rows),
-        clf.decide(rows, reject_cost=0.3),
-    )
+    probability, result, decided = (clf.predict_proba(rows), clf.predictive(rows), clf.decide(rows, reject_cost=0.3))
     np.testing.assert_allclose(probability.sum(axis=1), 1)
     np.testing.assert_allclose(np.exp(clf.predict_log_proba(rows)), probability)
     np.testing.assert_allclose(special.softmax(result["log_joint"], axis=1), probability)

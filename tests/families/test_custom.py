@@ -123,11 +123,7 @@ def test_inside_a_product_inside_a_stack():
     stack.set_params(draws=200, chains=1).fit(rows, CODES)
     member = stack.members_["mine"]
     assert_allclose(stack.predictive(rows).probability, member.predict_proba(rows), atol=1e-9)
-    assert_allclose(
-        member.idata_.posterior["part0::mu"].mean(["chain", "draw"]),
-        exact_posterior(ROWS)[0],
-        atol=0.12,
-    )
+    assert_allclose(member.idata_.posterior["part0::mu"].mean(["chain", "draw"]), exact_posterior(ROWS)[0], atol=0.12)
     assert "part0::mu" in bd.pymc_model(member).named_vars
 
 
@@ -238,10 +234,7 @@ def means():
         (lambda x, y: pm.Normal("x", means()[CODES], observed=x), "labels are baked in"),
         (lambda x, y: pm.Normal("x", means()[y], observed=ROWS), "No variable .* observed=x"),
         (lambda x, y: pm.Normal("x", means()[y], observed=pt.exp(x)), "unchanged"),
-        (
-            lambda x, y: pm.Normal("x", means()[y, 0], observed=x[:, 0]),
-            "exactly once, and does not observe 'x1'",
-        ),
+        (lambda x, y: pm.Normal("x", means()[y, 0], observed=x[:, 0]), "exactly once, and does not observe 'x1'"),
         (lambda x, y: pm.Normal("x", means()[y] + ROWS, observed=x), "cannot be applied to new rows"),
         (lambda x, y: pm.Normal("x", means()[y] + pm.Normal("z", shape=(36, 1)), observed=x), "latent"),
         (lambda x, y: pm.Normal("x", means()[y] + x.get_value().mean(), observed=x), "another density"),
@@ -283,13 +276,7 @@ def test_ctrl_c_leaves_no_short_trace():
     with pm.Model() as model:
         pm.Normal("z")
         step = pm.Metropolis(compile_kwargs={"mode": "FAST_COMPILE"})
-    options = {
-        "callback": press,
-        "step": step,
-        "tune": 5,
-        "quiet": True,
-        "compile_kwargs": {"mode": "FAST_COMPILE"},
-    }
+    options = {"callback": press, "step": step, "tune": 5, "quiet": True, "compile_kwargs": {"mode": "FAST_COMPILE"}}
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     try:
         with pytest.raises(KeyboardInterrupt):

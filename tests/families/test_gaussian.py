@@ -67,6 +67,17 @@ def test_diagonal_predictive_skips_missing_cells_in_training_and_prediction():
     np.testing.assert_allclose(fitted("diag", X, y).predictive(new)["log_joint"], expected, atol=1e-9)
 
 
+def test_diagonal_predictive_of_many_columns_and_of_far_rows():
+    X, y, new = table(150)
+    new[0], new[1, :70] = 1e8, -1e20
+    expected = np.tile(log_shares(y), (len(new), 1))
+    for column, cells in zip(X.T, new.T, strict=True):
+        expected += np.transpose(
+            [student(*part).logpdf(cells[:, None]) for part in posterior("full", column[:, None], y)]
+        )
+    np.testing.assert_allclose(fitted("diag", X, y).predictive(new)["log_joint"], expected, rtol=1e-11)
+
+
 @pytest.mark.parametrize("covariance", ["full", "tied", "spherical"])
 def test_missing_cells_give_the_marginal_t(covariance):
     X, y, new = table(6)

@@ -121,8 +121,7 @@ def test_typicality_of_members_is_uniform_with_or_without_missing_cells(name):
 
 def test_missing_cells_are_integrated_out():
     clf = from_densities(
-        {name: SAVABLE[name][0] for name in ("independent", "multivariate_normal", "multivariate_t")},
-        [0.2, 0.3, 0.5],
+        {name: SAVABLE[name][0] for name in ("independent", "multivariate_normal", "multivariate_t")}, [0.2, 0.3, 0.5]
     )
     marginals = [stats.laplace(1, 2).pdf(2), stats.norm(1).pdf(2), stats.t(3, 1).pdf(2)]
     joint = np.array([0.2, 0.3, 0.5]) * marginals

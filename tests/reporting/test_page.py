@@ -89,12 +89,7 @@ def test_names_stay_text_in_the_plots(awkward_page):
 def test_in_a_browser(awkward_page, wide_page):
     chromium = shutil.which("chromium") or pytest.skip("There is no chromium on the PATH.")
     sync_api = pytest.importorskip("playwright.sync_api")
-    quiet = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--disable-quic",
-    ]
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
     with sync_api.sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page()
         fetched, complaints = [], []
@@ -108,10 +103,7 @@ def test_in_a_browser(awkward_page, wide_page):
                 assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.title() == "</title><i>" and page.locator("script, i").count() == 0
         assert all(label in page.inner_text("#performance") for label in AWKWARD)
-    assert [url for url in fetched if not url.startswith("data:")] == [
-        wide_page.as_uri(),
-        awkward_page.as_uri(),
-    ]
+    assert [url for url in fetched if not url.startswith("data:")] == [wide_page.as_uri(), awkward_page.as_uri()]
     assert not complaints
 
 

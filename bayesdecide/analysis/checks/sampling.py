@@ -40,12 +40,7 @@ def convergence(model: Model) -> Finding:
     stats: Any = idata["sample_stats"] if "sample_stats" in idata.children else {}
     divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0
     worst = names[rhat.argmax() if rhat.max() > _RHAT_WARN else ess.argmin()]
-    numbers = {
-        "r_hat": float(rhat.max()),
-        "ess": float(ess.min()),
-        "divergences": divergences,
-        "worst": worst,
-    }
+    numbers = {"r_hat": float(rhat.max()), "ess": float(ess.min()), "divergences": divergences, "worst": worst}
     found = f"R-hat is up to {rhat.max():.2f} and the effective sample size down to {ess.min():.0f}"
     severe = rhat.max() > _RHAT_FAIL or divergences > _DIVERGENT_FAIL * model.fit.sampling.total
     if divergences:

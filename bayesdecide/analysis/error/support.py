@@ -111,8 +111,7 @@ def _random_values(model: Model, count: int) -> Floats:
 def _grid(reach: int, per_decade: int, floor: float) -> Floats:
     """Points at every scale, closest together at the scales of ordinary units."""
     powers = np.union1d(
-        np.linspace(-reach, reach, 2 * reach * min(per_decade, 100) + 1),
-        np.linspace(-3, 7, 10 * per_decade + 1),
+        np.linspace(-reach, reach, 2 * reach * min(per_decade, 100) + 1), np.linspace(-3, 7, 10 * per_decade + 1)
     )
     side = 10 ** np.unique(powers.round(9))
     grid = np.concatenate([-side[::-1], [0.0], side])

@@ -55,13 +55,7 @@ def fit_components(
 
 
 def _measurements(
-    sample: Sample,
-    measured: Bools,
-    varies: Bools,
-    prior: Prior,
-    covariance: str,
-    df: float | None,
-    per_class: int,
+    sample: Sample, measured: Bools, varies: Bools, prior: Prior, covariance: str, df: float | None, per_class: int
 ) -> Measured:
     columns, n_classes = np.flatnonzero(measured & varies), len(sample.classes)
     rows = sample.rows if len(columns) == len(varies) else sample.rows[:, columns]

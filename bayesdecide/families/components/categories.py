@@ -67,12 +67,7 @@ class Categories(Block):
             names += [f"{column.name}={f'{x:g}' if column.levels is None else column.levels[int(x)]}" for x in seen]
             overall = len(seen) * (counts + 1) / (counts + 1).sum()
             alpha.append(prior.positive("level_concentration", overall) * np.ones(len(seen)))
-        common = (
-            columns,
-            tuple(str(sample.columns[j].name) for j in columns),
-            len(sample.classes),
-            per_class,
-        )
+        common = (columns, tuple(str(sample.columns[j].name) for j in columns), len(sample.classes), per_class)
         starts = np.cumsum([len(part) for part in values])
         return cls(*common, np.concatenate(values), tuple(names), starts, np.concatenate(alpha))
 

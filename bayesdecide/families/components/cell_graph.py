@@ -27,12 +27,7 @@ def cell_graph(
     by_cell = {key: value.reshape(shape).swapaxes(1, 2)[labels[row], column] for key, value in parameters.items()}
 
     def observe() -> None:
-        density(
-            name,
-            **{key: value[:, 0] for key, value in by_cell.items()},
-            **shared,
-            observed=values[row, column],
-        )
+        density(name, **{key: value[:, 0] for key, value in by_cell.items()}, **shared, observed=values[row, column])
 
     def log_density() -> Any:
         cells = pm.logp(density.dist(**by_cell, **shared), values[row, column, None])

@@ -103,6 +103,8 @@ def progress_bar(total: int, title: str, unit: str, wanted: bool = True) -> Any:
 
 
 def join(runs: list[Values]) -> Values:
+    if len(runs) == 1:
+        return runs[0]
     blocks = zip(*(run.blocks for run in runs), strict=True)
     joined = tuple(type(parts[0])(*map(np.concatenate, zip(*parts, strict=True))) for parts in blocks)
     return Values(np.concatenate([run.weights for run in runs]), joined)

@@ -127,10 +127,7 @@ class CountColumns(Block):
     def variables(self, draws: CountDraws, weights: Floats, most: int) -> Variables:
         dims = ("label", "count_feature")
         size = by_class(draws.size, weights)[:, :, 0]
-        return {
-            "count_mean": (dims, class_mean(draws.odds * draws.size, weights)),
-            "count_size": (dims, size),
-        }
+        return {"count_mean": (dims, class_mean(draws.odds * draws.size, weights)), "count_size": (dims, size)}
 
     def coords(self) -> dict[str, list[str]]:
         return {"count_feature": list(self.names)}
@@ -139,10 +136,7 @@ class CountColumns(Block):
         b, log_size = self._prior_b(draws.size), np.log(draws.size[:, :: self.per_class])
         odds = (_SHAPE - 1) * np.log(draws.odds) - (_SHAPE + b) * np.log1p(draws.odds) - betaln(_SHAPE, b)
         size = -log_size - ((log_size - np.log(SIZE_PRIOR[0])) / SIZE_PRIOR[1]) ** 2 / 2
-        return {
-            "count_mean": (odds - np.log(draws.size)).sum(axis=(1, 2)),
-            "count_size": size.sum(axis=(1, 2)),
-        }
+        return {"count_mean": (odds - np.log(draws.size)).sum(axis=(1, 2)), "count_size": size.sum(axis=(1, 2))}
 
     def graph(self, sample: Sample) -> Graph:
         import pymc as pm

@@ -94,10 +94,7 @@ class ComponentFit(Fit):
     def describe(self) -> list[str]:
         count, concentration = self.structure.per_class, self.structure.concentration
         shape = "one component" if count == 1 else f"a mixture of {'up to ' * (concentration < 1)}{count} components"
-        return [
-            f"Each class is {shape}. {self._method}",
-            *(block.describe()[1] for block in self.structure.blocks),
-        ]
+        return [f"Each class is {shape}. {self._method}", *(block.describe()[1] for block in self.structure.blocks)]
 
     def treatments(self) -> list[str]:
         out = ["left out as constant"] * len(self.structure.template)

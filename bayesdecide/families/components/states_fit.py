@@ -61,8 +61,9 @@ class StatesFit(ComponentFit):
         blocks, place = np.unique(index // size, return_inverse=True)
         states = [np.arange(b * size, min((b + 1) * size, total)) * len(self.values) // total for b in blocks]
         runs = map(self.structure.draw, repeat(self.values), states, (self.sampling.rng(6, b) for b in blocks))
-        values = join([run.values for run in runs]).take(place * size + index % size)
-        return ComponentDraws(self.structure, values)
+        values, wanted = join([run.values for run in runs]), place * size + index % size
+        whole = np.array_equal(wanted, np.arange(len(values)))
+        return ComponentDraws(self.structure, values if whole else values.take(wanted))
 
     def log_density_draws(self, rows: Floats, log_prior: Floats, count: int) -> Floats:
         # The pieces must not depend on the number of rows, or a row's interval would depend on its neighbours.

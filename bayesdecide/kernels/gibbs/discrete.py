@@ -43,12 +43,7 @@ class CountChain(NamedTuple):
 
 @step
 def draw_categories(
-    chain: CategoryChain,
-    states: CategoryStates,
-    at: int,
-    component: Ints,
-    scores: Floats,
-    rng: np.random.Generator,
+    chain: CategoryChain, states: CategoryStates, at: int, component: Ints, scores: Floats, rng: np.random.Generator
 ) -> None:
     """Write the posterior into state `at`, and add the rows' log densities under a draw to `scores`."""
     alpha, codes, starts = states.alpha[at], chain.codes, chain.starts
