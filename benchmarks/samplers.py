@@ -69,11 +69,17 @@ def gaussian():
 
 
 def gibbs():
-    """The Gibbs sampler, against the same model. NUTS gets 4 × 100 draws of a mixture, which takes it minutes."""
-    for family in (bd.Gaussian("pooled"), bd.StudentT(), bd.Mixture(2)):
+    """The Gibbs sampler, against the same model."""
+    for family in (bd.Gaussian("pooled"), bd.StudentT()):
         for name, table in TABLES.items():
-            compare(f"{family}, {name}", family, *table, None, 100 if isinstance(family, bd.Mixture) else 1000)
+            compare(f"{family}, {name}", family, *table, None)
+
+
+def mixture():
+    """The same for two components a class. Beyond Ripley's data, NUTS gets 4 × 100 draws, which take it minutes."""
+    for name, table in TABLES.items():
+        compare(name, bd.Mixture(2), *table, None, 1000 if name == "ripley" else 100)
 
 
 if __name__ == "__main__":
-    run(gaussian, gibbs)
+    run(gaussian, gibbs, mixture)

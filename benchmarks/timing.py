@@ -28,8 +28,8 @@ def seconds(call, budget=1.0):
 
 
 def race(title, ours, peer):
-    """Print both times and how many times faster ours is."""
-    mine, theirs = seconds(ours), seconds(peer)
+    """Print both times and how many times faster ours is. They take turns, since a machine's speed drifts."""
+    mine, theirs = np.median([(seconds(ours, 0.3), seconds(peer, 0.3)) for _ in range(3)], axis=0)
     print(f"{title:<62} {1e3 * mine:10.3f} ms {1e3 * theirs:10.3f} ms {theirs / mine:7.1f}×", flush=True)
     return theirs / mine
 

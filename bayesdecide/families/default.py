@@ -44,6 +44,9 @@ def _candidates(shape: Shape) -> Iterator[tuple[str, Family, float]]:
         return Mixture(count, covariance=covariance, df=df, prior=prior)
 
     yield "naive Bayes", Gaussian("diag"), cost("diag")
+    # Its weight is a floor under every probability: for wrong labels, and for columns that say little.
+    alike = Prior(mean_strength=1e4 * n, cov_strength=1e4 * n, level_concentration=1e4 * n)
+    yield "classes all alike", Gaussian("diag", prior=alike), cost("diag")
     if columns > n / 4:  # Most differences between the classes' means are then noise.
         for name, strength in (("shrunk", 1), ("strongly shrunk", 8)):
             prior = Prior(mean_strength=strength * n / shape.classes, cov_strength=10 * n)

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 # and the nanoseconds that a row may take, as a constant and for each class (about what a random forest takes).
 _PRECISION, _MOST_STATES, _ROW_TIME = 0.007, 96, (5000, 3000)
 _FEWEST_STATES = 4
-# A lighter member is dropped: it would cost a fit and change next to nothing.
-_LEAST_WEIGHT = 0.02
+# A member with less weight is not worth its time, unless it also saves so much log loss on the mean row.
+_LEAST_WEIGHT, _LEAST_GAIN = 0.02, 0.002
 
 
 class Stack(Family):
@@ -96,7 +96,11 @@ def stacking_weights(log_probability: Floats) -> Floats:
     for least in (_LEAST_WEIGHT / 2, _LEAST_WEIGHT, 0):
         for _ in range(100):
             weights *= (1 / (chance @ weights)) @ chance / rows
-        weights[weights < min(least, weights.max())] = 0
+        mixed = chance @ weights
+        for m in np.flatnonzero(weights < min(least, weights.max())):
+            share = np.minimum(weights[m] * chance[:, m] / mixed, 1 - 1e-15)
+            gain = np.log1p(-weights[m]) - np.log1p(-share).mean()  # Over the others, scaled up to take its place.
+            weights[m] *= gain > _LEAST_GAIN
     return weights / weights.sum()
 
 

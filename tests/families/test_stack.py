@@ -57,6 +57,23 @@ def test_it_stays_calibrated_under_a_rare_class(default):
         assert special.logit(truth[inside].mean()) == pytest.approx(special.logit(probability[inside].mean()), abs=0.7)
 
 
+def test_a_few_wrong_labels_put_a_floor_under_the_probabilities():
+    X, y = blobs((200, 200), gap=8)
+    y[::40] = 1 - y[::40]
+    new, truth = blobs((100, 100), gap=8, seed=1)
+    doubt = classifier(None).fit(X, y).predict_proba(new)[np.arange(200), 1 - truth]
+    assert np.median(doubt) == pytest.approx(1 / 40, rel=0.3)
+    assert doubt.min() > 1e-3
+
+
+def test_a_light_member_stays_only_if_it_saves_log_loss():
+    sure, hedged = np.full(1000, 0.999), np.full(1000, 0.5)
+    sure[:3] = 1e-12
+    assert stacking_weights(np.log([sure, hedged]).T)[1] == pytest.approx(0.006, rel=0.05)
+    sure[:3] = 1e-3
+    assert stacking_weights(np.log([sure, hedged]).T)[1] == 0
+
+
 def test_weights_maximise_the_held_out_likelihood():
     chance = np.random.default_rng(0).beta([2, 1, 0.7, 1], [2, 1, 0.7, 30], (2000, 4))
     best = optimize.minimize(lambda free: -np.log(chance @ special.softmax(free)).mean(), np.zeros(4))
