@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import product
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,55 +15,60 @@ from ..kernels.threads import map_chunks, parallel_map
 from .base import Family, Fit, Sampling
 from .components.chains import progress_bar
 
+# A fold's fit that is larger than this is judged at once, rather than kept in case its family gets any weight.
+_KEPT_FLOATS = 3_000_000
+
+
+class Judgement(NamedTuple):
+    """What a stack needs to know of the families that it keeps."""
+
+    typicality: Floats  # Of each held-out row in its own class.
+    noise: float  # The mean Monte Carlo error of a held-out probability, scaled to one state.
+    width: float  # Of one state.
+
 
 @dataclass
 class CrossValidation:
     families: list[Family]
     sample: Sample
     splits: list[tuple[Ints, Ints]]
+    log_prior: Floats
     states: int
     serial: bool
-    fits: dict[tuple[int, int], Fit] = field(default_factory=dict)
+    _results: dict[tuple[int, int], Fit | Judgement] = field(default_factory=dict)
 
     def run(self, sampling: Sampling) -> Floats:
         """Fit every family in every fold, and give the held-out log densities over (family, obs, label)."""
         out = np.zeros((len(self.families), len(self.sample), len(self.sample.classes)))
 
         def hold_out(m: int, fold: int) -> None:
-            (train, test), brief = (self.splits[fold], replace(sampling.branch(40, m, fold), brief=self.states))
-            fit = self.fits[m, fold] = self.families[m].fit(self.sample.take(train), brief)
+            train, test = self.splits[fold]
+            brief = replace(sampling.branch(40, m, fold), brief=self.states)
+            fit = self.families[m].fit(self.sample.take(train), brief)
             if fit.members:
                 raise ValueError("A Stack cannot be a member of another. List its members in the outer one.")
             out[m, test] = self._apply(fit.log_density, test, fit.width)
+            self._results[m, fold] = fit if fit.draw_size <= _KEPT_FLOATS else self._judge(fit, test)
             bar.update()
 
         with progress_bar(len(out) * len(self.splits), "Cross-validating", "fit", sampling.brief is None) as bar:
             self._each(hold_out, range(len(out)))
         return out
 
-    def typicality(self, chosen: Ints) -> Floats:
-        """Of each held-out row in its own class, over (chosen family, obs)."""
-        out = np.ones((len(self.families), len(self.sample)))
+    def judge(self, chosen: Ints) -> list[Judgement]:
+        """The chosen families, over all folds. It follows `run`, and lets go of the fits."""
 
-        def score(m: int, fold: int) -> None:
-            fit, test = self.fits[m, fold], self.splits[fold][1]
-            typical = self._apply(lambda rows: fit.log_density_and_typicality(rows)[1], test, fit.width)
-            out[m, test] = typical[np.arange(len(test)), self.sample.labels[test]]
+        def in_fold(m: int, fold: int) -> Judgement:
+            result = self._results[m, fold]
+            return self._judge(result, self.splits[fold][1]) if isinstance(result, Fit) else result
 
-        self._each(score, chosen)
-        return out[chosen]
-
-    def noise(self, chosen: Ints, log_prior: Floats) -> Floats:
-        """For each chosen family, the mean Monte Carlo error of a held-out probability, scaled to one state."""
-        errors: dict[int, list[Floats]] = {m: [] for m in chosen}
-
-        def judge(m: int, fold: int) -> None:
-            test = self.splits[fold][1]
-            rows = self.sample.rows[test[:: 1 + len(test) // 100]]
-            errors[m].append(decision.mcse(self.fits[m, fold].log_density_batches(rows) + log_prior).mean(axis=1))
-
-        self._each(judge, chosen)
-        return np.array([np.sort(np.concatenate(errors[m])).mean() for m in chosen]) * np.sqrt(self.states)
+        parts, count = self._each(in_fold, chosen), len(self.splits)
+        self._results.clear()
+        order = np.argsort(np.concatenate([test for _, test in self.splits]))
+        by_family = (zip(*parts[at : at + count], strict=True) for at in range(0, len(parts), count))
+        return [
+            Judgement(np.concatenate(own)[order], np.mean(noise), np.mean(width)) for own, noise, width in by_family
+        ]
 
     @property
     def known_class(self) -> Bools:
@@ -73,16 +78,21 @@ class CrossValidation:
             known[test] = np.isin(labels[test], labels[train])
         return known
 
+    def _judge(self, fit: Fit, test: Ints) -> Judgement:
+        typical = self._apply(lambda rows: fit.log_density_and_typicality(rows)[1], test, fit.width)
+        batches = fit.log_density_batches(self.sample.rows[test[:: 1 + len(test) // 100]])
+        noise = decision.mcse(batches + self.log_prior).mean() * np.sqrt(self.states)
+        return Judgement(typical[np.arange(len(test)), self.sample.labels[test]], noise, (fit.width + 1) / self.states)
+
     def _apply(self, function: Callable[[Floats], Floats], rows: Ints, width: int) -> Floats:
         return np.concatenate(map_chunks(lambda at: function(self.sample.rows[rows[at]]), len(rows), width))
 
-    def _each(self, job: Callable[[int, int], None], families: Any) -> None:
+    def _each[Result](self, job: Callable[[int, int], Result], families: Any) -> list[Result]:
         pairs = list(product(families, range(len(self.splits))))
         if self.serial:
-            for pair in pairs:
-                job(*pair)
-        else:  # The costly families come last in a list, and should start first.
-            parallel_map(lambda pair: job(*pair), pairs[::-1])
+            return [job(*pair) for pair in pairs]
+        # The costly families come last in a list, and should start first.
+        return parallel_map(lambda pair: job(*pair), pairs[::-1])[::-1]
 
 
 def folds(sample: Sample, cv: Any) -> list[tuple[Ints, Ints]]:

@@ -47,16 +47,16 @@ class Stack(Family):
         log_prior = np.log((sample.counts + 1) / (len(sample) + len(sample.classes)))
         # PyMC runs its own chains side by side, and does not compile safely on several threads.
         serial = sampling.sampler == "nuts" or self.uses_pymc
-        validation = CrossValidation(list(families.values()), sample, splits, max(2, self.fold_states), serial)
+        validation = CrossValidation([*families.values()], sample, splits, log_prior, max(2, self.fold_states), serial)
         log_probability = _normalised(validation.run(sampling) + log_prior, log_prior)[0]
         known = validation.known_class
         weights = stacking_weights(log_probability[:, np.flatnonzero(known), sample.labels[known]].T)
         kept = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
-        typical = _mix_typicality(validation.typicality(kept), weights[kept])
+        typicality, noise, width = map(np.array, zip(*validation.judge(kept), strict=True))
+        typical = _mix_typicality(typicality, weights[kept])
         ranks = np.sort(typical[known & ~np.isnan(sample.rows).all(axis=1)])
         stacked = log_sum_exp(log_probability[kept] + np.log(weights[kept])[:, None, None], axis=0)
-        noise = weights[kept] * validation.noise(kept, log_prior)
-        members, (allotted, mcse) = [], _allot_states(validation, kept, noise, sampling)
+        members, (allotted, mcse) = [], _allot_states(weights[kept] * noise, width, len(log_prior), sampling)
         for m, states in zip(kept, allotted, strict=True):
             name, family = list(families.items())[m]
             fit = family.fit(sample, replace(sampling.branch(41, m), brief=states))
@@ -68,17 +68,14 @@ class Stack(Family):
         )
 
 
-def _allot_states(
-    validation: CrossValidation, kept: Ints, noise: Floats, sampling: Sampling
-) -> tuple[list[int], float]:
+def _allot_states(noise: Floats, width: Floats, classes: int, sampling: Sampling) -> tuple[list[int], float]:
     """The states for each member, and the Monte Carlo error that they leave, given that of one weighted state.
 
     States in proportion to noise / √cost give the least error in a given time. There are as many as the time
     allows or, if that is more, as many as the precision needs.
     """
-    effort, classes = sampling.total / 2000, len(validation.sample.classes)
-    cost = np.array([validation.fits[m, 0].width + 1 for m in kept]) * NANOSECONDS / validation.states
-    burden = noise @ np.sqrt(cost)
+    effort, cost = sampling.total / 2000, width * NANOSECONDS
+    burden = float(noise @ np.sqrt(cost))
     affordable = (_ROW_TIME[0] + _ROW_TIME[1] * classes) / max(burden, 1e-9)
     states = effort * np.minimum(max(affordable, burden / _PRECISION**2) * noise / np.sqrt(cost), _MOST_STATES)
     # Where nothing is in doubt a few states do, however cheap more would be.

@@ -105,7 +105,7 @@ def _of_stack(model: Model, question: Question) -> xr.Dataset:
     shares = members[0].shares
     by_class = _bootstrap(model, question, len(shares))[:, None]
     no_error = np.zeros((*by_class.shape[:-1], len(model.classes) + 1))
-    own = _labelled(Rates("", shares, by_class, no_error, members[0].index), question.rule, _NAMES[1:])
+    own = _labelled(Rates("", shares, by_class, no_error, members[0].positions), question.rule, _NAMES[1:])
     return result.assign(own).assign_attrs(method="Bayesian bootstrap of the out-of-fold losses")
 
 
@@ -133,8 +133,8 @@ def _labelled(rates: Rates, rule: Rule, names: tuple[tuple[str, ...], ...]) -> x
                 f"class_{name}": by_class,
                 f"class_{name}_mcse": mcse[:, :-1],
             }
-    shaped = {name: v.reshape(*rates.index.shape, *v.shape[1:]) for name, v in variables.items()}
-    coords = {"chain": np.arange(len(rates.index)), "draw": rates.index[0]}
+    shaped = {name: v.reshape(*rates.positions.shape, *v.shape[1:]) for name, v in variables.items()}
+    coords = {"chain": np.arange(len(rates.positions)), "draw": rates.positions[0]}
     return xr.Dataset({name: ((*_DRAW_DIMS, "label")[: v.ndim], v) for name, v in shaped.items()}, coords)
 
 

@@ -34,7 +34,7 @@ class Rates(NamedTuple):
     shares: Floats  # π over (draw, label).
     by_class: Floats  # (draw, rule, outcome, label), where the rules are the Bayes rule and the fitted one.
     variances: Floats  # Of Monte Carlo error, with the total as one more label.
-    index: Ints  # The positions of those draws in the posterior, over (chain, draw).
+    positions: Ints  # Of those draws in the posterior, over (chain, draw).
     regions: tuple[Floats, Ints] | None = None
 
 
@@ -144,5 +144,5 @@ def _runs(model: Model, question: Question, per_chain: int, floats: int) -> tupl
     # Spread along each chain, where neighbours are alike.
     step = sampling.draws // per_chain
     runs = draw_runs(sampling, model.fit.draw_size + floats, per_chain)
-    spread = [run + run % sampling.draws * (step - 1) for run in runs]
+    spread: list[Ints] = [run + run % sampling.draws * (step - 1) for run in runs]
     return spread, np.concatenate(spread).reshape(sampling.chains, -1)
