@@ -44,7 +44,7 @@ def mixture_log_density(
     on meeting a missing cell while `unseen` is empty.
     """
     d, padded, terms = len(frame.columns), shapes.offset.shape[1], len(target)
-    tile, white, seen = aligned(d * TILE), aligned(padded * TILE), aligned(d * TILE)
+    tile, white, seen = aligned(d * TILE), aligned(padded * TILE * (len(shapes.whitener) < terms)), aligned(d * TILE)
     term, observed = np.zeros(TILE), np.full(TILE, float(d))
     summed = terms > len(out)
     peak, total = np.full((len(out) * summed, TILE), -np.inf), np.zeros((len(out) * summed, TILE))
@@ -90,18 +90,28 @@ def mixture_log_density(
 
 @step
 def _whiten_tile(w: Floats, d: int, tile: Floats, offset: Floats, white: Floats, squares: Floats) -> None:
-    """white = w · tile − offset, and the sums of its squares. This outruns BLAS's triangular product."""
+    """The sums of squares of w · tile − offset, which goes in `white` unless that is empty. This outruns BLAS."""
     for b in range(0, TILE, LANES):
         total = spread(0.0)
         for i in range(0, d, 4):
             y0, y1 = spread(-offset[i]), spread(-offset[i + 1])
             y2, y3 = spread(-offset[i + 2]), spread(-offset[i + 3])
-            for j in range(min(i + 4, d)):
+            for j in range(i + 1):
                 x = load(tile, j * TILE + b)
                 y0, y1 = multiply_add(spread(w[i, j]), x, y0), multiply_add(spread(w[i + 1, j]), x, y1)
                 y2, y3 = multiply_add(spread(w[i + 2, j]), x, y2), multiply_add(spread(w[i + 3, j]), x, y3)
+            if i + 1 < d:  # The rest of the triangle.
+                x = load(tile, (i + 1) * TILE + b)
+                y1, y2 = multiply_add(spread(w[i + 1, i + 1]), x, y1), multiply_add(spread(w[i + 2, i + 1]), x, y2)
+                y3 = multiply_add(spread(w[i + 3, i + 1]), x, y3)
+            if i + 2 < d:
+                x = load(tile, (i + 2) * TILE + b)
+                y2, y3 = multiply_add(spread(w[i + 2, i + 2]), x, y2), multiply_add(spread(w[i + 3, i + 2]), x, y3)
+            if i + 3 < d:
+                y3 = multiply_add(spread(w[i + 3, i + 3]), load(tile, (i + 3) * TILE + b), y3)
             for at, y in enumerate((y0, y1, y2, y3)):
-                store(white, (i + at) * TILE + b, y)
+                if len(white):
+                    store(white, (i + at) * TILE + b, y)
                 total = multiply_add(y, y, total)
         store(squares, b, total)
 
