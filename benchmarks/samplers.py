@@ -31,16 +31,14 @@ def effective(*arrays):
     return np.median([az.ess(entries[..., j]) for j in range(0, entries.shape[2], 1 + entries.shape[2] // 100)])
 
 
-def compare(title, family, X, y, model, draws=1000):
+def compare(title, family, X, y, model):
     clf = bd.BayesClassifier(family, draws=1000, random_state=0)
     with warnings.catch_warnings(action="ignore"):
         elapsed = seconds(lambda: clf.fit(X, y).idata_)
     spread = "cov" if "cov" in clf.idata_["posterior"] else "scale"
     ours = effective(*(clf.idata_["posterior"][name].values for name in ("mu", spread))) / elapsed
     compiled, start = nutpie.compile_pymc_model(model or bd.pymc_model(clf)), time.perf_counter()
-    posterior = nutpie.sample(compiled, draws=draws, tune=min(draws, 400), chains=4, seed=0, progress_bar=False)[
-        "posterior"
-    ]
+    posterior = nutpie.sample(compiled, draws=1000, chains=4, seed=0, progress_bar=False)["posterior"]
     elapsed, mu, cov = time.perf_counter() - start, posterior["mu"].values, posterior[spread].values
     if "weight" in posterior:  # The moments of each class, which do not depend on the order of its components.
         weight = posterior["weight"].values[..., None]
@@ -76,9 +74,9 @@ def gibbs():
 
 
 def mixture():
-    """The same for two components a class. Beyond Ripley's data, NUTS gets 4 × 100 draws, which take it minutes."""
+    """The same for two components a class."""
     for name, table in TABLES.items():
-        compare(name, bd.Mixture(2), *table, None, 1000 if name == "ripley" else 100)
+        compare(name, bd.Mixture(2), *table, None)
 
 
 if __name__ == "__main__":
