@@ -45,7 +45,7 @@ def sweep_time(structure: Structure, rows: int) -> float:
 
 def full_schedule(structure: Structure, rows: int, sampling: Sampling) -> Schedule:
     """Where sweeps are cheap, several lie between a mixture's draws: most where components are born and die."""
-    most = 1 if structure.per_class == 1 else 2 if structure.concentration >= 1 else 12
+    most = 12 if structure.per_class > 1 and structure.concentration < 1 else min(structure.per_class, 3)
     spacing = int(np.clip(1e6 / sweep_time(structure, rows), 1, most))
     return Schedule(sampling.chains, max(100, sampling.draws * spacing // 4), sampling.draws, spacing)
 

@@ -71,12 +71,25 @@ def _wishart_root(name: str, whitener: Any, nu: Any, dims: tuple[str, ...], shap
     import pytensor.tensor as pt
 
     d = len(pm.modelcontext(None).coords["feature"])
-    diagonal = pm.Gamma(f"{name}_diagonal", (nu - d + 1 + np.arange(d)) / 2, 0.5, dims=(*dims, "feature"))
+    half = (nu - d + 1 + np.arange(d)) / 2
+    if isinstance(nu, pt.TensorVariable):
+        # A χ² that had to move in step with a learned ν would leave NUTS a narrow ridge.
+        excess = pm.CustomDist(f"{name}_diagonal", half, dist=_standard_log_gamma, dims=(*dims, "feature"))
+        diagonal = 2 * half * pt.exp(excess / pt.sqrt(half))
+    else:
+        diagonal = pm.Gamma(f"{name}_diagonal", half, 0.5, dims=(*dims, "feature"))
     bartlett = pt.sqrt(diagonal)[..., None] * np.eye(d)
     if d > 1:
         below = np.tril_indices(d, -1)
         bartlett = bartlett[..., *below].set(pm.Normal(f"{name}_below", shape=(*shape, len(below[0]))))
     return bartlett @ whitener
+
+
+def _standard_log_gamma(shape: Any, size: Any) -> Any:
+    """√a · log Gamma(a, a), which is near N(0, 1) whatever a is."""
+    import pymc as pm
+
+    return pm.math.sqrt(shape) * pm.math.log(pm.Gamma.dist(shape, shape, size=size))
 
 
 def _inverse(root: Any) -> Any:
