@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from ..arrays import Ints
 from ..inputs.sample import Sample
@@ -45,7 +46,7 @@ def as_tree(groups: Mapping[str, "xr.Dataset"], classes: Any, sample: Sample | N
             groups["log_likelihood"] = groups["log_likelihood"].isel(obs=telling).assign_coords(obs=telling)
     for name, group in groups.items():
         bare = [dim for dim in ("chain", "draw", "obs", "label") if dim in group.dims and dim not in group.coords]
-        coords = {dim: classes if dim == "label" else np.arange(group.sizes[dim]) for dim in bare}
+        coords = {dim: classes if dim == "label" else pd.RangeIndex(group.sizes[dim]) for dim in bare}
         groups[name] = group.assign_coords(coords)
         groups[name].attrs.setdefault("inference_library", "bayesdecide")
     return xr.DataTree(children={name: xr.DataTree(group) for name, group in groups.items()})
