@@ -152,7 +152,7 @@ def _draw_pooling(chain: DenseChain, sizes: Ints, psi: Floats, rng: np.random.Ge
     d, pooling, current = len(psi), chain.hyper[POOLING], -np.inf
     _add(chain.shared, 0.0, chain.shared, psi)
     log_det = cholesky(psi, d)
-    for attempt in range(3):
+    for attempt in range(6):
         proposal = leap(pooling, min(3.0, 15 / d), rng) if attempt else pooling
         nu, value = d + 1 + proposal, -0.5 * (math.log(proposal / POOLING_PRIOR[0]) / POOLING_PRIOR[1]) ** 2
         empty = nu / 2 * (d * math.log(nu) + log_det)

@@ -20,7 +20,7 @@ POOLING_PRIOR = (20.0, 1.5)
 @step
 def leap(value: float, widest: float, rng: np.random.Generator) -> float:
     """A Metropolis proposal on the log scale. Its size is random, so that it needs no tuning."""
-    return value * math.exp(widest * math.exp(-2.5 * rng.random()) * rng.standard_normal())
+    return value * math.exp(widest * math.exp(-2.0 * rng.random()) * rng.standard_normal())
 
 
 @step
@@ -32,7 +32,7 @@ def accepts(log_ratio: float, rng: np.random.Generator) -> bool:
 def draw_df(df: float, squares: Floats, d: int, rng: np.random.Generator) -> float:
     """Given squared distances in d dimensions, with the rows' weights integrated out."""
     widest, current = min(2.0, 30 / math.sqrt(len(squares) + 1.0)), -np.inf
-    for attempt in range(4):
+    for attempt in range(6):
         proposal = 1 + leap(df - 1, widest, rng) if attempt else df
         total = 0.0
         for square in squares:
