@@ -41,8 +41,8 @@ def test_one_feature_is_exact_for_every_draw(family):
     assert result.method == "quadrature"
     assert result.bayes_error.values.ravel() == pytest.approx(bayes, abs=1e-6)
     assert result.rule_error.values.ravel() == pytest.approx(rule, abs=2e-5)  # The grid misplaces the boundary.
-    inside = (result.region_lower.values.clip(-30, 30) + result.region_upper.values.clip(-30, 30)) / 2
-    visible = np.abs(inside) < 30
+    inside = (result.region_lower.values.clip(-6, 6) + result.region_upper.values.clip(-6, 6)) / 2
+    visible = np.abs(inside) < 6  # Regions are not followed to where no class has any mass.
     assert list(clf.predict(inside[visible, None])) == list(result.region_decision.values[visible])
 
 
