@@ -1,5 +1,6 @@
 """Each check fires on the fault that it is for, and stays quiet without it."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -121,11 +122,12 @@ def test_prior_sensitivity():
 @pytest.mark.parametrize("family", [None, STACK], ids=["Gaussian", "stack"])
 def test_a_wrong_label_and_a_wild_value_are_found(family):
     X, y = clean(gap=9)
-    y[[10, 51]], X[200, 1] = 1 - y[[10, 51]], 98765.4
+    y[[10, 51]], X[200, 1] = 1 - y[[10, 51]], 98765.0
     checks = bd.diagnose(fit(X, y, family, draws=20))
     assert {10, 51} <= set(checks.named("mislabelled rows").numbers["rows"]) <= {10, 51, 200}
     assert checks.named("atypical rows").numbers["rows"][0] == 200
-    assert "98765." not in repr(checks) + repr(checks.to_frame().to_dict())
+    # At the start of a number, since the same digits can turn up inside a p-value.
+    assert not re.search(r"(?<![\d.])9876", repr(checks) + repr(checks.to_frame().to_dict()))
 
 
 def test_copied_columns_make_a_naive_model_overconfident():

@@ -31,7 +31,7 @@ def single(clf):
 
 def test_every_prediction_derives_from_one_score(clf):
     rows = X_new[:40]
-    probability, result, decided = (clf.predict_proba(rows), clf.predictive(rows), clf.decide(rows, reject_cost=0.3))
+    probability, result, decided = clf.predict_proba(rows), clf.predictive(rows), clf.decide(rows, reject_cost=0.3)
     np.testing.assert_allclose(probability.sum(axis=1), 1)
     np.testing.assert_allclose(np.exp(clf.predict_log_proba(rows)), probability)
     np.testing.assert_allclose(special.softmax(result["log_joint"], axis=1), probability)
@@ -115,8 +115,10 @@ def test_holes_in_training_and_an_empty_row(clf):
     holed = X.mask(np.random.default_rng(0).random(X.shape) < 0.1)
     holed.iloc[0] = np.nan
     refitted = clone(clf).fit(holed, y)
-    losses = [log_loss(y_new, model.predict_proba(X_new)) for model in (clf, refitted)]
-    assert losses[1] < 1.1 * losses[0]
+    whole, with_holes = clf.predict_proba(X_new), refitted.predict_proba(X_new)
+    assert log_loss(y_new, with_holes) < 1.1 * log_loss(y_new, whole)
+    if not isinstance(clf.family, bd.Screened):  # Holes can tip its choice between columns that tell about as much.
+        assert np.abs(with_holes - whole).mean() < 0.05
     empty = refitted.predictive(holed[:1])
     np.testing.assert_allclose(empty["probability"], 1 / 3, atol=1e-9)
     np.testing.assert_allclose(empty["typicality"], 1)
