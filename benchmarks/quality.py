@@ -69,7 +69,7 @@ def held_out(X, y, fold, seed):
 
 
 def measure(table, recorded, options):
-    X, y, fold = (table.drop(columns=["class", "fold"]), pd.factorize(table["class"])[0], table["fold"].to_numpy())
+    X, y, fold = table.drop(columns=["class", "fold"]), pd.factorize(table["class"])[0], table["fold"].to_numpy()
     peers = peer_losses(X, y, fold) if options.peers or recorded.empty else pd.Series()
     peers = pd.concat([peers, recorded.drop(peers.index, errors="ignore")]).astype(float)
     with warnings.catch_warnings(record=True, action="always") as caught:

@@ -31,7 +31,7 @@ def effective(*arrays):
     return np.median([az.ess(entries[..., j]) for j in range(0, entries.shape[2], 1 + entries.shape[2] // 100)])
 
 
-def compare(title, family, X, y, model):
+def compare(title, family, X, y, model=None):
     clf = bd.BayesClassifier(family, draws=1000, random_state=0)
     with warnings.catch_warnings(action="ignore"):
         elapsed = seconds(lambda: clf.fit(X, y).idata_)
@@ -68,16 +68,10 @@ def gaussian():
 
 def gibbs():
     """The Gibbs sampler, against the same model."""
-    for family in (bd.Gaussian("pooled"), bd.StudentT()):
+    for family in (bd.Gaussian("pooled"), bd.StudentT(), bd.Mixture(2)):
         for name, table in TABLES.items():
-            compare(f"{family}, {name}", family, *table, None)
-
-
-def mixture():
-    """The same for two components a class."""
-    for name, table in TABLES.items():
-        compare(name, bd.Mixture(2), *table, None)
+            compare(f"{family}, {name}", family, *table)
 
 
 if __name__ == "__main__":
-    run(gaussian, gibbs, mixture)
+    run(gaussian, gibbs)

@@ -31,7 +31,7 @@ def test_labelled_arrays_are_read_by_name(log_joint):
 
 def test_intervals_are_weighted_quantiles(log_joint):
     draws = log_joint.reshape(-1, 300, 4)
-    shares, weights = (special.softmax(draws, axis=2), special.softmax(special.logsumexp(draws, axis=2), axis=0))
+    shares, weights = special.softmax(draws, axis=2), special.softmax(special.logsumexp(draws, axis=2), axis=0)
     weights = np.broadcast_to(weights[..., None], shares.shape)
     expected = np.quantile(shares, [0.1, 0.9], axis=0, weights=weights, method="inverted_cdf")
     np.testing.assert_allclose(decision.intervals(log_joint, 0.8), expected, rtol=1e-9)

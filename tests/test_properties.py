@@ -35,7 +35,7 @@ def test_units_order_and_names_change_nothing(name, table, seed):
 @quick
 @given(table=tables, costs=st.lists(st.floats(0, 1), min_size=2, max_size=2))
 def test_a_dearer_reject_is_never_taken_more_and_saving_changes_nothing(name, table, costs, tmp_path_factory):
-    clf, path = (classifier(FOR_MEASUREMENTS[name], draws=20).fit(*table), tmp_path_factory.mktemp("saved") / "m.nc")
+    clf, path = classifier(FOR_MEASUREMENTS[name], draws=20).fit(*table), tmp_path_factory.mktemp("saved") / "m.nc"
     cheap, dear = (clf.decide(table[0], reject_cost=cost) for cost in sorted(costs))
     assert (dear["rejected"] <= cheap["rejected"]).all()
     clf.save(path)

@@ -63,7 +63,7 @@ def _candidates(shape: Shape) -> Iterator[tuple[str, Family, float]]:
         yield "linear in indicators", family, cost("tied", d=d + shape.levels)
     if 0 < d <= _MOST_CORRELATED:
         yield "linear", Gaussian("tied"), cost("tied")
-        yield ("linear, unskewed and shrunk", Unskewed(Gaussian("tied", prior=shared(0.1 * n, 0, 1.5))), cost("tied"))
+        yield "linear, unskewed and shrunk", Unskewed(Gaussian("tied", prior=shared(0.1 * n, 0, 1.5))), cost("tied")
     if 0 < d < min(max(2 * n, 100), _MOST_CORRELATED / 5):
         yield "quadratic, unskewed and shrunk", Unskewed(Gaussian(prior=shared(0.03 * n, 0.5))), cost("full")
         yield "quadratic, pooled", Gaussian(prior=shared(0.1 * n, 0.9)), cost("full")

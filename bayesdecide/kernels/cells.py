@@ -29,7 +29,7 @@ def add_axes(rows: Floats, frame: Frame, axes: Axes, spherical: bool, out: Float
     """Add each term's log density to out (term, obs). A spherical term is one multivariate t over its cells."""
     d = len(frame.columns)
     tile, flags, run = aligned(d * TILE), aligned(d * TILE), aligned(TILE)
-    total, observed, constants = np.zeros(TILE), np.full(TILE, float(d)), axes.constant.sum(axis=1)
+    total, observed, constants = np.zeros(TILE), np.zeros(TILE), axes.constant.sum(axis=1)
     for start in range(0, len(rows), TILE):
         size = min(TILE, len(rows) - start)
         seen = flags if load_tile(rows, start, size, frame, tile) else flags[:0]

@@ -44,7 +44,8 @@ def mixture_log_density(
     on meeting a missing cell while `unseen` is empty.
     """
     d, padded, terms = len(frame.columns), shapes.offset.shape[1], len(target)
-    tile, white, seen = aligned(d * TILE), aligned(padded * TILE * (len(shapes.whitener) < terms)), aligned(d * TILE)
+    shared = len(shapes.whitener) < terms  # Only then are whitened rows needed again.
+    tile, white, seen = aligned(d * TILE), aligned(padded * TILE if shared else 0), aligned(d * TILE)
     term, observed = np.zeros(TILE), np.full(TILE, float(d))
     summed = terms > len(out)
     peak, total = np.full((len(out) * summed, TILE), -np.inf), np.zeros((len(out) * summed, TILE))

@@ -16,6 +16,7 @@ from .tiles import TILE
 
 # The numbers that one chunk of rows may hold in one temporary array.
 _CHUNK_FLOATS = 2_000_000
+# A small chunk holds this many numbers or, if that is more, this many rows.
 _SMALL_FLOATS, _SMALL_ROWS = 250_000, 2048
 # Below this many operations, starting a thread costs more than it saves.
 _THREAD_WORK = 400_000

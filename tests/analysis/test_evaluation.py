@@ -82,7 +82,7 @@ def test_rates_are_reweighted_to_a_rare_class():
 
 def test_cross_validation_follows_a_stated_prior():
     X, y = table(100, 2)
-    stated, given = (bd.evaluate(fit(X, y, class_prior=[0.9, 0.1])), bd.evaluate(fit(X, y), class_prior=[0.9, 0.1]))
+    stated, given = bd.evaluate(fit(X, y, class_prior=[0.9, 0.1])), bd.evaluate(fit(X, y), class_prior=[0.9, 0.1])
     assert stated.error == pytest.approx(given.error) == stated.class_error @ [0.9, 0.1]
 
 

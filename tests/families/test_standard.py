@@ -23,7 +23,7 @@ def test_pooling_spans_lda_to_qda():
 
 
 def test_a_student_t_shrugs_off_gross_outliers():
-    (X, y), (new, _), rng = (blobs((100, 100, 100)), blobs((1000, 1000, 1000), seed=1), np.random.default_rng(0))
+    (X, y), (new, _), rng = blobs((100, 100, 100)), blobs((1000, 1000, 1000), seed=1), np.random.default_rng(0)
     spoiled = X + (np.arange(300) % 20 == 0)[:, None] * rng.normal(0, 50, X.shape)
     changed = [
         (classifier(family).fit(X, y).predict(new) != classifier(family).fit(spoiled, y).predict(new)).mean()

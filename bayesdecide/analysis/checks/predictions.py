@@ -103,7 +103,7 @@ def _expected_and_measured(evidence: Evidence) -> tuple[float, float, float, boo
     doubt, wrong = 1 - probability.max(axis=1), probability.argmax(axis=1) != predictions.labels
     residuals = np.bincount(predictions.units, wrong - wrong.mean())
     differ = abs(wrong.mean() - doubt.mean()) > LEAST_GAP and _z(wrong, doubt, predictions.units) > STANDARD_ERRORS
-    return (float(doubt.mean()), float(wrong.mean()), float(np.linalg.norm(residuals) / len(wrong)), bool(differ))
+    return float(doubt.mean()), float(wrong.mean()), float(np.linalg.norm(residuals) / len(wrong)), bool(differ)
 
 
 def _z(events: Floats, chances: Floats, units: Ints) -> float:

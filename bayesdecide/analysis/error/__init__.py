@@ -153,7 +153,7 @@ def _measured(model: Model, predictions: Predictions, question: Question, own: b
 
 
 def _contradicted(result: xr.Dataset, predictions: Predictions) -> bool:
-    expected, gap = (float(result["rule_error"].mean()), float(result["cv_error"] - result["rule_error"].mean()))
+    expected, gap = float(result["rule_error"].mean()), float(result["cv_error"] - result["rule_error"].mean())
     # A sample without errors has a standard error of 0, so the model's own binomial one is the floor.
     sampling = np.fmax(float(result["cv_error_se"]) ** 2, expected * (1 - expected) / len(predictions.labels))
     return bool(abs(gap) > max(LEAST_GAP, STANDARD_ERRORS * np.sqrt(sampling + float(result["rule_error"].var()))))

@@ -132,7 +132,7 @@ class Dense(Measured):
 
     def prior_states(self, count: int, rng: np.random.Generator) -> DenseStates:
         states, d = self.blank_states(count), len(self.columns)
-        states.hyper[:], states.mean[:] = (self.prior_hyper(count, rng), self.prior_mean.repeat(self.per_class, 0))
+        states.hyper[:], states.mean[:] = self.prior_hyper(count, rng), self.prior_mean.repeat(self.per_class, 0)
         states.kappa[:] = states.hyper[:, MEAN_STRENGTH, None]
         states.whitener[:], states.nu[:] = _whitener(self.prior_psi), self.prior_nu
         if self.covariance == "pooled":

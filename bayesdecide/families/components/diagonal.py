@@ -110,7 +110,7 @@ class Diagonal(Measured):
 
     def prior_states(self, count: int, rng: np.random.Generator) -> DiagonalStates:
         states = self.blank_states(count)
-        states.hyper[:], states.mean[:] = (self.prior_hyper(count, rng), self.prior_mean.repeat(self.per_class, 0))
+        states.hyper[:], states.mean[:] = self.prior_hyper(count, rng), self.prior_mean.repeat(self.per_class, 0)
         states.kappa[:] = states.hyper[:, MEAN_STRENGTH, None, None]
         states.psi[:], states.nu[:] = self.prior_psi, self.prior_nu
         return states
@@ -171,7 +171,7 @@ class Diagonal(Measured):
             precision = pm.Gamma("standard_precision", self.prior_nu / 2, self.prior_psi / 2, dims=dims)
         prior_mean = self.prior_mean if self.per_class == 1 else self.prior_mean[:, None]
         mu = pm.Normal("standard_mu", prior_mean, tau=strength * precision, dims=dims)
-        mu, sd = (pm.Deterministic("mu", self.centre + self.scale * mu, dims=dims), self.scale / pt.sqrt(precision))
+        mu, sd = pm.Deterministic("mu", self.centre + self.scale * mu, dims=dims), self.scale / pt.sqrt(precision)
         pm.Deterministic("cov" if self.gaussian else "scale", sd[..., None] ** 2 * np.eye(d), dims=(*dims, "feature_2"))
         density, fixed = (pm.Normal, {}) if self.gaussian else (pm.StudentT, {"nu": df})
         return cell_graph(

@@ -56,7 +56,7 @@ class StatesFit(ComponentFit):
         return cls(sampling, structure.n_classes, structure, join(runs), False)
 
     def draws(self, index: Ints) -> ComponentDraws:
-        """Made in fixed blocks, so that a position has the same draw in `idata_` and in every analysis."""
+        """Made in fixed blocks, so that the draw at a position does not depend on which others are asked for."""
         total, size = self.sampling.total, int(np.clip(_BLOCK_FLOATS // self.draw_size, 1, self.sampling.draws))
         blocks, place = np.unique(index // size, return_inverse=True)
         states = [np.arange(b * size, min((b + 1) * size, total)) * len(self.values) // total for b in blocks]

@@ -48,7 +48,7 @@ class Selection(Warp):
 
     def backward(self, rows: Floats, rng: np.random.Generator) -> Floats:
         out = np.empty((len(rows), len(self.chosen) + len(self.rest)))
-        out[:, self.chosen], out[:, self.rest] = (rows, self.background.simulate(np.zeros(len(rows), np.intp), rng))
+        out[:, self.chosen], out[:, self.rest] = rows, self.background.simulate(np.zeros(len(rows), np.intp), rng)
         return out
 
     def new_columns(self, columns: tuple[Column, ...]) -> tuple[Column, ...]:

@@ -79,7 +79,7 @@ def draw_the_rest(chain: DenseChain, component: Ints, sizes: Ints, rng: np.rando
     for c in range(components):
         if not sizes[c]:
             continue
-        root, prior = (chain.root[c % len(chain.root)], chain.prior_mean[c * len(chain.prior_mean) // components])
+        root, prior = chain.root[c % len(chain.root)], chain.prior_mean[c * len(chain.prior_mean) // components]
         for i in range(d):
             centre[c, i] += rng.standard_normal() / math.sqrt(chain.strength[c])
             if chain.learn[MEAN_STRENGTH]:

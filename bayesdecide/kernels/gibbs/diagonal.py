@@ -39,7 +39,7 @@ def draw_parameters(
 ) -> None:
     """Write the conjugate posterior into state `at`, draw from it, and add the rows' log densities to `scores`."""
     mean, kappa, psi, nu = states.mean[at], states.kappa[at], states.psi[at], states.nu[at]
-    x, weight, mu, precision, strength = (chain.x, chain.weight, chain.mu, chain.precision, chain.hyper[MEAN_STRENGTH])
+    x, weight, mu, precision, strength = chain.x, chain.weight, chain.mu, chain.precision, chain.hyper[MEAN_STRENGTH]
     (components, d), per_class = mean.shape, scores.shape[1]
     for c in range(components):
         for j in range(d):
