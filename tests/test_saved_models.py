@@ -37,6 +37,14 @@ def test_a_file_of_an_earlier_version_opens_whole(path):
     assert "east" in clf.describe()
 
 
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*/*.nc")), ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_it_gives_the_intervals_and_typicalities_that_its_version_gave(path):
+    expected = pd.read_csv(path.with_name("predictive.csv"), index_col=["file", "obs", "label"]).loc[path.stem]
+    clf = bd.load(path, build=lognormal)
+    found = clf.predictive(pd.read_csv(path.with_name("rows.csv"))[list(clf.feature_names_in_)]).to_dataframe()
+    np.testing.assert_allclose(found[expected.columns], expected, atol=1e-6)
+
+
 def test_there_is_a_file_for_every_family():
     assert {path.stem for path in SAVED.glob("*/*.nc")} >= {*FAMILIES, "indicators", "known", "nuts", "pymc"}
 
