@@ -8,6 +8,9 @@ from typing import Any
 
 import numba
 
+from .caching import KernelCache
+from .sources import note_import
+
 # Reordered sums let loops vectorise. The flags that assume no NaN or infinity stay off.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -20,21 +23,20 @@ _PART_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, release the GIL, and keep the machine code on disk."""
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # A read-only install with no writable home: compile in each process.
-        return numba.njit(**_OPTIONS)(function)
+    compiled = _jit(function, _OPTIONS)
+    with suppress(RuntimeError, OSError):  # A read-only install with no writable home: compile in each process.
+        compiled._cache = KernelCache(function)
+    return compiled
 
 
 def step(function: Callable[..., Any]) -> Any:
     """A part of a kernel, which Python cannot call. Leaving out its wrapper halves the compile time."""
-    return numba.njit(**_PART_OPTIONS)(function)
+    return _jit(function, _PART_OPTIONS)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """A scalar function whose arithmetic stays in order and merges into the caller's vectorised loop."""
-    options: dict[str, Any] = _PART_OPTIONS | {"fastmath": {"contract"}, "forceinline": True}
-    return numba.njit(**options)(function)
+    return _jit(function, _PART_OPTIONS | {"fastmath": {"contract"}, "forceinline": True})
 
 
 def row_kernel(function: Callable[..., Any]) -> Any:
@@ -54,3 +56,8 @@ def row_kernel(function: Callable[..., Any]) -> Any:
         return compiled(rows, *arguments)
 
     return call
+
+
+def _jit(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    note_import(function.__module__)
+    return numba.njit(**options)(function)
