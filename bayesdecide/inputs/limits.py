@@ -2,6 +2,8 @@
 
 import sys
 
+from .cgroups import memory_limits
+
 MAX_FEATURES = 20_000
 MAX_CLASSES = 1_000
 MAX_LEVELS = 10_000
@@ -48,7 +50,7 @@ def _room() -> int:
 
     used = psutil.Process().memory_info()
     # The total, not what is free just now: a refusal should not depend on what else is running.
-    room = psutil.virtual_memory().total - used.rss
+    room = min([psutil.virtual_memory().total, *memory_limits()]) - used.rss
     if sys.platform != "win32":
         import resource
 
