@@ -10,6 +10,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 import numba
+from numba.np.ufunc import parallel as numba_threads
 from threadpoolctl import ThreadpoolController
 
 from .tiles import TILE
@@ -34,12 +35,19 @@ class _SerialBlas:
     def __init__(self) -> None:
         self.lock, self.users = threading.Lock(), 0
         self.limit: Any = None
+        self.allowed_before: list[int] = []
+
+    def allowed(self) -> list[int]:
+        """The threads that each BLAS library may use, but for our own limit."""
+        with self.lock:
+            return self.allowed_before if self.users else _allowed("blas")
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
         with self.lock:
             if not self.users:
-                self.limit = _controller().limit(limits=1, user_api="blas")
+                self.allowed_before = _allowed("blas")
+                self.limit = _pools("blas").limit(limits=1)
             self.users += 1
         try:
             yield
@@ -51,8 +59,19 @@ class _SerialBlas:
 
 
 @cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()
+def _pools(user_api: str) -> ThreadpoolController:
+    return ThreadpoolController().select(user_api=user_api)
+
+
+def _allowed(user_api: str) -> list[int]:
+    return [count for pool in _pools(user_api).lib_controllers if (count := pool.num_threads)]
+
+
+def _numba_allows() -> int:
+    # `numba.get_num_threads` would start numba's own pool, and takes locks that a fork can leave held.
+    # This function exists once that pool has started, as it has after `numba.set_num_threads`.
+    read = getattr(numba_threads, "_get_num_threads", None)
+    return read() if read else numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
 _serial_blas = _SerialBlas()
@@ -61,8 +80,10 @@ if hasattr(os, "register_at_fork"):
 
 
 def thread_count() -> int:
-    """NUMBA_NUM_THREADS, which joblib lowers in its workers; 1 inside one of our own threads."""
-    return 1 if hasattr(_worker, "stopping") else numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    """The fewest that numba, BLAS or OpenMP may use, as set by the user or joblib; 1 inside one of our own threads."""
+    if hasattr(_worker, "stopping"):
+        return 1
+    return min([_numba_allows(), *_serial_blas.allowed(), *_allowed("openmp")])
 
 
 def stop_if_interrupted() -> None:
@@ -72,9 +93,9 @@ def stop_if_interrupted() -> None:
 
 
 def parallel_map[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`[function(item) for item in items]`, on as many threads as there are cores."""
+    """`[function(item) for item in items]`, on as many threads as are allowed."""
     jobs = list(items)
-    threads = min(thread_count(), len(jobs))
+    threads = min(thread_count(), len(jobs)) if len(jobs) > 1 else 1
     if threads <= 1:
         return [function(job) for job in jobs]
     stopping, waiting = threading.Event(), SimpleQueue[int]()
@@ -115,7 +136,7 @@ def map_chunks[Result](function: Callable[[slice], Result], rows: int, width: in
     floats = min(max(_SMALL_FLOATS, _SMALL_ROWS * width), _CHUNK_FLOATS) if small else _CHUNK_FLOATS
     chunks = -(-rows * width // floats)
     if rows * width >= _THREAD_WORK:
-        chunks = -(-chunks // thread_count()) * thread_count()
+        chunks += -chunks % thread_count()
     size = max(1, -(-rows // max(chunks, 1)))
     size += -size % TILE if size > TILE // 2 else 0  # A kernel takes as long over part of a tile as over all.
     return parallel_map(function, (slice(start, start + size) for start in range(0, max(rows, 1), size)))
