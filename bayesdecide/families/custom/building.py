@@ -133,13 +133,18 @@ def _arguments(build: Callable[..., Any], built: Built, sample: Sample) -> tuple
 
 
 def _filled(sample: Sample) -> Floats:
-    """Each missing cell gets a value from its own class and column, which the model must find possible."""
+    """Each missing cell gets a value from its own class, group and column, which the model must find possible."""
     rows = sample.rows.copy()
+    groups = 0 if sample.groups is None else sample.groups
+    pairs = groups * len(sample.classes) + sample.labels
     for j in np.flatnonzero(np.isnan(rows).any(axis=0)):
         seen = ~np.isnan(rows[:, j])
-        donors = np.full(len(sample.classes), rows[seen, j][0] if seen.any() else 1.0)
-        donors[sample.labels[seen]] = rows[seen, j]
-        rows[~seen, j] = donors[sample.labels[~seen]]
+        rows[~seen, j] = rows[seen, j][0] if seen.any() else 1.0
+        for kinds in (sample.labels, pairs):  # The closer match comes last, and wins where there is one.
+            donors = np.full(kinds.max() + 1, np.nan)
+            donors[kinds[seen]] = rows[seen, j]
+            matched = ~seen & ~np.isnan(donors[kinds])
+            rows[matched, j] = donors[kinds[matched]]
     return rows
 
 

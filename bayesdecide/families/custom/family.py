@@ -1,11 +1,13 @@
 """`PyMCFamily`: from the user's function to a fit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...arrays import Floats
 from ...inputs.sample import Sample
 from ..base import Family, Sampling
 from ..nuts import sample_nuts
@@ -49,13 +51,20 @@ class PyMCFamily(Family):
             raise TypeError(f"build must be a function; for a model already fitted, use from_pymc. {SIGNATURE}")
         with BUILDING:
             likelihood = training_likelihood(self.build, sample)
+            start = _starting_point(likelihood)
+            expected = likelihood.own_log_density(start, sample.rows)
+            program = _program(self.build, likelihood, sample, start)
             # Before sampling, so that a model which could never predict fails in seconds.
-            program = _verified_program(self.build, likelihood, sample, _starting_point(likelihood))
+            verified = _verify(program, sample, start, expected)
             if idata is None:
                 idata = sample_nuts(likelihood.model, sampling)
             posterior = _parameters(idata["posterior"].to_dataset(), likelihood, program)
             sampling = replace(sampling, sampler="nuts", chains=posterior.sizes["chain"], draws=posterior.sizes["draw"])
             stored, has_statistics = StoredDraws.of(posterior), "sample_stats" in idata.children
+            if not verified:
+                first = {name: values[:1] for name, values in stored.flat.items()}
+                _verify(program, sample, first, likelihood.own_log_density(first, sample.rows))
+            possible = program.possible_rows(stored.flat, sampling.rng(17))
             new_site = _new_site(likelihood, stored.flat, sampling.branch(10).seed)
         # Groups may be patients, so their names are kept only if the model has effects for them.
         group_names = sample.group_names if new_site else ("any",) * bool(sample.group_names)
@@ -69,7 +78,8 @@ class PyMCFamily(Family):
             statistics=StoredDraws.of(idata["sample_stats"].to_dataset()) if has_statistics else None,
             new_site=new_site,
             formulas=_formulas(likelihood),
-            fingerprint=program.fingerprint(stored.flat),
+            fingerprint=program.fingerprint(stored.flat, possible),
+            fingerprint_rows=possible,
         ).with_program(program)
 
 
@@ -82,19 +92,30 @@ def _starting_point(likelihood: Likelihood) -> Values:
     return {name: np.asarray(value)[None] for name, value in point.items()}
 
 
-def _verified_program(build: Any, likelihood: Likelihood, sample: Sample, theta: Values) -> Program:
-    """Compiled without the training rows, as after loading, and checked against PyMC with them."""
-    expected = likelihood.own_log_density({name: value[0] for name, value in theta.items()}, sample.rows)
+def _program(build: Any, likelihood: Likelihood, sample: Sample, theta: Values) -> Program:
+    """Compiled without the training rows, as after loading."""
+    with _applying_to_new_rows():
+        return Program(Likelihood(build_model(build, placeholder(sample))), theta, evaluate(likelihood.summaries))
+
+
+def _verify(program: Program, sample: Sample, theta: Values, expected: Floats) -> bool:
+    """Check training rows, one at a time, against PyMC. False if θ makes some impossible, which proves nothing."""
+    groups = np.zeros(len(sample), int) if sample.groups is None else sample.groups
+    some = np.unique(np.linspace(0, len(sample) - 1, 50).astype(int))
+    telling = some[np.isfinite(expected[some])]
+    with _applying_to_new_rows():
+        found = [program.log_density(theta, groups[[i]], sample.rows[[i]], sample.labels[[i]]).item() for i in telling]
+    if not np.allclose(found, expected[telling], rtol=1e-6, atol=1e-6):
+        raise ValueError(f"The model gives a row another density when it stands alone. {ROW_BY_ROW}")
+    return len(telling) == len(some)
+
+
+@contextmanager
+def _applying_to_new_rows() -> Iterator[None]:
     try:
-        program = Program(Likelihood(build_model(build, placeholder(sample))), theta, evaluate(likelihood.summaries))
-        groups = np.zeros(len(sample), int) if sample.groups is None else sample.groups
-        some = np.unique(np.linspace(0, len(sample) - 1, 50).astype(int))
-        found = [program.log_density(theta, groups[[i]], sample.rows[[i]], sample.labels[[i]]).item() for i in some]
+        yield
     except (ValueError, TypeError, IndexError, AssertionError) as error:
         raise ValueError(f"The model cannot be applied to new rows. {ROW_BY_ROW}") from error
-    if not np.allclose(found, expected[some], rtol=1e-6, atol=1e-6):
-        raise ValueError(f"The model gives a row another density when it stands alone. {ROW_BY_ROW}")
-    return program
 
 
 def _parameters(posterior: "xr.Dataset", likelihood: Likelihood, program: Program) -> "xr.Dataset":

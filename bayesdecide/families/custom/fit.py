@@ -37,6 +37,7 @@ class PyMCFit(PlainAverage):
     formulas: tuple[str, ...]
     fingerprint: Floats  # A few log densities, by which the wrong function is noticed after loading.
     site: int | None = None  # None is a new group.
+    fingerprint_rows: Floats | None = None  # Simulated, since fixed rows may all be impossible.
 
     def with_program(self, program: Program) -> Self:
         """Spares compiling it again."""
@@ -50,7 +51,8 @@ class PyMCFit(PlainAverage):
             names = {rv.name for rv in likelihood.model.free_RVs}
             if names <= set(self.posterior.flat) and len(likelihood.summaries) == len(self.summaries):
                 program = Program(likelihood, self.posterior.flat, self.summaries)
-                if np.allclose(program.fingerprint(self.posterior.flat), self.fingerprint, equal_nan=True):
+                found = program.fingerprint(self.posterior.flat, self.fingerprint_rows)
+                if np.allclose(found, self.fingerprint, equal_nan=True):
                     return program
         raise ValueError(
             "This is not the model that was fitted, which was: "

@@ -27,6 +27,7 @@ class Term:
     """One observed variable."""
 
     rv: Any
+    value: Any  # The part of x that it observes.
     columns: Ints  # The column of x in each cell of one row's value.
 
     @property
@@ -46,7 +47,7 @@ class Likelihood:
     def __init__(self, built: Built) -> None:
         self.built, self.model, self.names = built, built.model, built.model.coords["feature"]
         observed = [rv for rv in self.model.observed_RVs if built.x in self.reads([self._value(rv)])]
-        self.terms = [Term(rv, self._columns(rv)) for rv in observed]
+        self.terms = [Term(self._given_observations(rv), self._value(rv), self._columns(rv)) for rv in observed]
         self._check()
 
     def reads(self, graphs: Iterable[Any], known: Iterable[Any] = ()) -> list[Any]:
@@ -114,16 +115,14 @@ class Likelihood:
 
         for term in self.terms:
             if (absent := ~term.measured(rows)).any():
-                extra = pm.logp(term.rv, self._value(term.rv))[absent].sum()
+                extra = self._log_density(term)[absent].sum()
                 pm.Potential(f"{term.rv.name}_missing", -extra, model=self.model)
 
     def own_log_density(self, theta: Mapping[str, Any], rows: Floats) -> Floats:
-        """PyMC's own log density of each row that the model was built with, for one θ."""
-        import pymc as pm
-
-        logps = [pm.logp(term.rv, self._value(term.rv)) for term in self.terms]
+        """PyMC's own log density of each row that the model was built with, under the first draw of θ."""
+        logps = [self._log_density(term) for term in self.terms]
         total = np.zeros(len(rows))
-        given = {rv: theta[rv.name] for rv in self.model.free_RVs}
+        given = {rv: theta[rv.name][0] for rv in self.model.free_RVs}
         try:
             results = evaluate(logps, given)
         except ValueError as error:
@@ -147,6 +146,26 @@ class Likelihood:
 
     def _value(self, rv: Any) -> Any:
         return self.model.rvs_to_values[rv]
+
+    def _given_observations(self, rv: Any) -> Any:
+        """A parameter that is another observed variable means that variable's value, as in PyMC's own density."""
+        from pytensor.graph import graph_replace
+
+        others = {other: self._value(other) for other in self.model.observed_RVs if other is not rv}
+        return graph_replace(rv, others, strict=False) if others else rv
+
+    def _log_density(self, term: Term) -> Any:
+        """As a function of the model's own parameters.
+
+        They are hidden meanwhile: where `pm.logp` has to derive a density, as for a censored variable, it
+        copies the random variables that it meets, and the copies would be drawn at random.
+        """
+        import pymc as pm
+        from pytensor.graph import graph_replace
+
+        hidden = {rv: rv.type() for rv in self.model.free_RVs}
+        log_density = pm.logp(graph_replace(term.rv, hidden, strict=False), term.value)
+        return graph_replace(log_density, {stand_in: rv for rv, stand_in in hidden.items()}, strict=False)
 
     def _columns(self, rv: Any) -> Ints:
         """Found by numbering the cells of x and seeing where they turn up."""

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ from ...arrays import Floats, Ints
 from ..marginals import finite_poles
 from .building import BUILDING
 from .likelihood import Likelihood
+from .simulating import Simulator
 
 type Values = Mapping[str, np.ndarray]  # Each parameter by name, over (draw, ...).
 
@@ -40,26 +42,23 @@ class Program:
 
     def simulate(self, theta: Values, sites: Ints, labels: Ints, rng: np.random.Generator) -> Floats:
         """(draw, obs, feature). `sites` is over (draw, obs), or broadcasts to that."""
-        from pymc.pytensorf import reseed_rngs
+        sites = np.broadcast_to(sites, (len(sites), len(labels)))
+        return self._simulator(self._ordered(theta), sites, labels, int(rng.integers(2**63)))
 
-        rows = np.ones((len(sites), len(labels), len(self.likelihood.names)))
-        sites, values = np.broadcast_to(sites, rows.shape[:2]), self._ordered(theta)
-        (function, streams), seed = self._simulator, int(rng.integers(2**63))
-        with self._calling:
-            # Where columns depend on columns, each pass repeats the same noise and settles one more of them.
-            for _ in range(rows.shape[2] if self.dependent else 1):
-                reseed_rngs(streams, seed)
-                for s, table in enumerate(rows if len(labels) else ()):
-                    drawn = function(table, labels, sites[s], *(value[s, ...] for value in values))
-                    for term, cells in zip(self.terms, drawn, strict=True):
-                        table[:, term.columns] = cells
-        return rows
+    def possible_rows(self, theta: Values, rng: np.random.Generator) -> Floats | None:
+        """A few rows in the support under the first draw, or None if the model gives no random rows."""
+        first = {name: values[:1] for name, values in theta.items()}
+        labels = np.arange(5) % len(self.likelihood.model.coords["label"])
+        with suppress(NotImplementedError):
+            return self.simulate(first, np.zeros((1, 1), int), labels, rng)[0]
+        return None
 
-    def fingerprint(self, theta: Values) -> Floats:
-        """A few log densities under the first draw."""
-        rows = np.array([0.0, 0.3, 1.0, 2.0, 50.0])[:, None].repeat(len(self.likelihood.names), axis=1)
-        for term in self.terms:
-            rows[:, term.columns] = rows[:, term.columns].astype(term.rv.dtype)
+    def fingerprint(self, theta: Values, rows: Floats | None) -> Floats:
+        """Log densities under the first draw, at `rows` or else at a few fixed ones."""
+        if rows is None:
+            rows = np.array([0.0, 0.3, 1.0, 2.0, 50.0])[:, None].repeat(len(self.likelihood.names), axis=1)
+            for term in self.terms:
+                rows[:, term.columns] = rows[:, term.columns].astype(term.rv.dtype)
         first = {name: values[:1] for name, values in theta.items()}
         return self._evaluate(first, np.zeros(1, int), rows, np.arange(len(self.likelihood.model.coords["label"])))
 
@@ -127,16 +126,10 @@ class Program:
         return pm.compile(inputs, total, on_unused_input="ignore")
 
     @cached_property
-    def _simulator(self) -> tuple[Any, list[Any]]:
-        """Not vectorised, which mixtures and truncated variables cannot be, and so not worth compiling."""
-        import pymc as pm
-        from pymc.pytensorf import find_rng_nodes, replace_rng_nodes
-
+    def _simulator(self) -> Simulator:
         with BUILDING:
             data, theta, rvs = self._graph(n_rows=None)
-            rvs = replace_rng_nodes(rvs)
-            function = pm.compile([*data, *theta], rvs, mode="FAST_COMPILE", on_unused_input="ignore")
-            return function, find_rng_nodes(rvs)
+            return Simulator([*data, *theta], rvs, [term.columns for term in self.terms], self.dependent)
 
 
 def _solve_rows_together(graph: Any) -> Any:
