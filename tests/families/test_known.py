@@ -32,10 +32,11 @@ SAVABLE = {
     "multivariate_t": (stats.multivariate_t([0, 1], COV, df=3), PLANE, lambda d, x: d.logpdf(x)),
     "dirichlet": (stats.dirichlet([2, 3]), PLANE, lambda d, x: d.logpdf(x.T)),
     "multinomial": (stats.multinomial(10, [0.3, 0.7]), PLANE * 10, lambda d, x: d.logpmf(x)),
+    "shifted": (2 * stats.Normal() + 1, LINE, lambda d, x: d.logpdf(x[:, 0])),
 }
 OTHERS = {
     "kde": (KDE, PLANE, lambda d, x: d.logpdf(x.T)),
-    "transformed": (2 * stats.Normal() + 1, LINE, lambda d, x: d.logpdf(x[:, 0])),
+    "transformed": (stats.Normal() ** 3 + 2, LINE, lambda d, x: d.logpdf(x[:, 0])),
     "table": (stats.rv_discrete(values=([0, 1], [0.2, 0.8])), LINE, lambda d, x: d.logpmf(x[:, 0])),
 }
 
@@ -180,6 +181,9 @@ def test_a_pole_wins():
         (3.0, TypeError, "class 'a' must be a SciPy distribution"),
         (stats.gamma, TypeError, "its parameters"),
         (stats.multivariate_normal, TypeError, "its parameters"),
+        (stats.wishart(3, np.eye(2)), TypeError, "wishart, is of matrices"),
+        (stats.uniform_direction(2), TypeError, "with a log density"),
+        (stats.gamma([[1], [2]]), ValueError, r"shape \(2, 1\). Flatten"),
         (stats.norm(0, -1), ValueError, "invalid parameters"),
         (stats.multivariate_normal([0, 0]), ValueError, "class 'a' has 2, class 'b' has 1"),
         (lambda x: np.zeros(3), ValueError, "one log density for each row"),

@@ -10,12 +10,15 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Floats
-from ..marginals import MarginalLevels, finite_poles, patterns
+from ..marginals import MarginalLevels, patterns
 from ..supplied import Supplied
-from .recipes import Recipe, brief
+from .multivariate import Multivariate
+from .recipes import Recipe, brief, kind_of
+from .univariate import Univariate
 
 _REPLICATES = 20_000
 _WIDEST_PROBE = 64
+_OF_MATRICES = ("invwishart", "matrix_normal", "matrix_t", "random_table", "wishart")
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,37 +126,24 @@ class Distribution(Density):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.label, self.source)
 
-    @cached_property
+    @property
     def n_features(self) -> int | None:
-        if self._quantile is not None:
-            return int(np.size(self._quantile(0.5)))
-        with suppress(NotImplementedError):
-            return self.simulate(2, np.random.default_rng(0)).shape[1]
-        return None
+        return self._rowwise.n_features
 
     @property
     def integrates_missing(self) -> bool:
-        return self._quantile is not None
+        return self._rowwise.integrates_missing
 
     def log_density(self, rows: Floats) -> Floats:
-        if self._quantile is None:
-            return self._log_pdf(rows.T if self._by_column else rows)
-        return np.where(np.isnan(rows), 0.0, self._log_pdf(np.nan_to_num(rows))).sum(axis=1)
+        return self._rowwise.log_density(rows)
 
     def simulate(self, count: int, rng: np.random.Generator) -> Floats:
-        value = self.source.value
-        if self._quantile is not None and hasattr(value, "sample"):
-            rows = value.sample(count, rng=rng)
-        elif hasattr(value, "resample"):
-            rows = value.resample(count, rng).T
-        elif hasattr(value, "rvs"):
-            rows = value.rvs(size=count if self._quantile is None else (count, self.n_features), random_state=rng)
-        else:
+        if (rows := self._rowwise.simulate(count, rng)) is None:
             raise _no_random_rows(self)
         return np.asarray(rows, np.float64).reshape(count, -1)
 
     def typicality(self, rows: Floats, log_density: Floats) -> Floats:
-        if self.n_features is None:
+        if self._levels is None:
             return np.full(len(rows), np.nan)
         return self._levels.chance_below(rows, log_density[:, None])[:, 0]
 
@@ -161,32 +151,13 @@ class Distribution(Density):
         return str(self.source)
 
     @cached_property
-    def _levels(self) -> MarginalLevels:
-        if self._quantile is not None and self.n_features == 1:
-            # Evenly spaced quantiles stand in for random rows, with an error of 1 / n instead of 1 / √n.
-            rows = self._quantile((np.arange(_REPLICATES) + 0.5) / _REPLICATES)[:, None].astype(np.float64)
-        else:
-            rows = self.simulate(_REPLICATES, np.random.default_rng(0))
-        return MarginalLevels([rows], self._own_level)
-
-    def _own_level(self, rows: Floats, _: int) -> Floats:
-        return finite_poles(self.log_density(rows))
+    def _levels(self) -> MarginalLevels | None:
+        return self._rowwise.levels(_REPLICATES, np.random.default_rng(0))
 
     @cached_property
-    def _quantile(self) -> Any:
-        """Only a univariate distribution has one."""
-        return getattr(self.source.value, "ppf", None) or getattr(self.source.value, "icdf", None)
-
-    @cached_property
-    def _log_pdf(self) -> Any:
+    def _rowwise(self) -> Univariate | Multivariate:
         value = self.source.value
-        if hasattr(value, "logpdf") and hasattr(value, "logpmf"):  # SciPy's new classes have both.
-            return value.logpmf if np.isfinite(value.logpmf(value.median())).all() else value.logpdf
-        return getattr(value, "logpdf", None) or value.logpmf
-
-    @property
-    def _by_column(self) -> bool:
-        return type(self.source.value).__name__ in ("dirichlet_frozen", "gaussian_kde")
+        return Univariate(value) if hasattr(value, "ppf") or hasattr(value, "icdf") else Multivariate(value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,6 +191,11 @@ def as_density(label: Any, given: Any) -> Density:
         return given
     if (elliptical := _as_elliptical(label, given)) is not None:
         return elliptical
+    if kind_of(given) in _OF_MATRICES:
+        raise TypeError(
+            f"The distribution of class {label!r}, {kind_of(given)}, is of matrices, but a case is a row. Give a "
+            "function that reshapes each row and returns the log densities."
+        )
     if hasattr(given, "logpdf") or hasattr(given, "logpmf"):
         if callable(given) and getattr(given, "numargs", not hasattr(given, "resample")):
             raise TypeError(f"Give the distribution of class {label!r} its parameters, as in gamma(2).")
@@ -227,8 +203,8 @@ def as_density(label: Any, given: Any) -> Density:
     if callable(given):
         return Function(label, given)
     raise TypeError(
-        f"The density of class {label!r} must be a SciPy distribution, such as scipy.stats.norm(0, 1), or a "
-        f"function that gives the log densities of rows, but is {given!r}."
+        f"The density of class {label!r} must be a SciPy distribution with a log density, such as "
+        f"scipy.stats.norm(0, 1), or a function that gives the log densities of rows, but is {given!r}."
     )
 
 
@@ -267,11 +243,16 @@ def _as_elliptical(label: Any, given: Any) -> Elliptical | None:
         return None
     if not (np.isfinite(mean).all() and np.isfinite(shape).all()):
         raise ValueError(f"The distribution of class {label!r} has invalid parameters, such as a scale of 0.")
+    elliptical = Elliptical(label, np.array(mean, np.float64).ravel(), np.array(shape, np.float64), float(df))
     try:
-        np.linalg.cholesky(shape)
+        steps = np.linalg.cholesky(shape).T
     except np.linalg.LinAlgError:
         return None  # SciPy evaluates a singular one on its subspace.
-    return Elliptical(label, np.array(mean, np.float64).ravel(), np.array(shape, np.float64), float(df))
+    if kind.startswith("multivariate"):  # It may count a nearly singular one as singular, or hold a better factor.
+        rows = elliptical.mean + np.vstack([np.zeros(len(steps)), steps])
+        if not np.allclose(elliptical.log_density(rows), given.logpdf(rows), rtol=0, atol=1e-5):
+            return None
+    return elliptical
 
 
 def _as_source(source: Any, label: Any) -> Recipe | Supplied:
