@@ -20,6 +20,8 @@ from .families.default import default_family
 from .inputs.labels import encode_groups, encode_labels, loss_table
 from .inputs.sample import Sample
 from .inputs.schema import Schema, row_index
+from .inputs.stand_ins import warn_of_stand_ins
+from .inputs.unlabelled import labelled_part
 from .kernels.threads import map_chunks
 from .model import Model
 
@@ -79,11 +81,14 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         sampling = self._sampling()
         if not isinstance(self.family, Family | None):
             raise TypeError(f"family must be None or a family such as Gaussian(), but is {self.family!r}.")
+        X, y, groups = labelled_part(X, y, groups)
         schema = Schema.infer(X, self.categorical)
         rows = _checked_copy(schema, schema.encode(X))
+        schema = schema.with_constants(rows)
         classes, labels = encode_labels(y, len(rows))
         names, codes = ((), None) if groups is None else encode_groups(groups, len(rows))
         sample = Sample(rows, labels, schema.columns, tuple(classes.tolist()), codes, names)
+        warn_of_stand_ins(sample)
         family = default_family(sample) if self.family is None else clone(self.family)
         model = Model.train(schema, classes, family, self.class_prior, sample, sampling)
         model.warn_if_chains_disagree()

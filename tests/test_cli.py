@@ -150,7 +150,7 @@ def test_a_new_category_is_a_warning_of_one_line(run, penguins):
     [
         ([*FIT, "--target", "kind"], "no column 'kind'"),
         ([*FIT, "--target", "bill_length_mm"], "looks like a measurement"),
-        ([*FIT, "--target", "sex"], "line 3: the cell in column 'sex' is empty"),
+        ([*FIT, "--groups", "sex"], "line 3: the cell in column 'sex' is empty"),
         ([*FIT, "--model", "train.csv"], "uses it for something else"),
         ([*FIT, "--report", "nowhere/page.html"], "no folder"),
         ([*FIT, "--class-prior", "Adelie=0.5,Chinstrap=0.5,Gentoo=0.5"], "--class-prior must sum to 1"),

@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 
 from ..classifier import BayesClassifier
+from ..inputs.unlabelled import labelled_part
 from ..model import Model
 from . import held_out
-from .checks import fit, predictions, prior, sampling
+from .checks import fit, predictions, prior, sampling, table
 from .checks.record import Check, Evidence, Finding, Skipped
 
 _CHECKS: dict[str, Callable[[Evidence], Finding]] = {
@@ -20,6 +21,8 @@ _CHECKS: dict[str, Callable[[Evidence], Finding]] = {
     "atypical rows": fit.atypical_rows,
     "calibration": predictions.calibration,
     "expected error": predictions.expected_error,
+    "codes for unmeasured": table.codes_for_unmeasured,
+    "missing by class": table.missing_by_class,
 }
 # A stack's members run their long chains only when asked. So many are, heaviest first, within so much work.
 _MOST_TRACES, _TRACE_WORK = 3, 10_000_000_000
@@ -49,6 +52,7 @@ def diagnose(clf: BayesClassifier, X: Any = None, y: Any = None) -> Diagnosis:
     classifier that does not hold them. Rows are named by their positions, never by their values.
     """
     model = held_out.model_of(clf)
+    X, y, _ = labelled_part(X, y)
     evidence = Evidence(clf, X, y, held_out.labelled_rows(model, X, y))
     return Diagnosis([*_convergence(model), *(_run(name, check, evidence) for name, check in _CHECKS.items())])
 

@@ -1,6 +1,7 @@
 """Measured performance, on a test set or by cross-validation."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..classifier import BayesClassifier
 from ..families.class_prior import ClassPrior
 from ..inputs.sample import Sample
 from ..inputs.schema import row_index
+from ..inputs.unlabelled import labelled_part
 from ..model import Model
 from . import held_out
 from .held_out import Predictions
@@ -56,6 +58,8 @@ def evaluate(
     """
     if not 0 < ci_prob < 1:
         raise ValueError(f"ci_prob must lie strictly between 0 and 1, such as 0.89, but is {ci_prob}.")
+    if isinstance(cv, Integral | str | None):  # A splitter may refer to rows by their positions.
+        X, y, groups = labelled_part(X, y, groups)
     several = isinstance(clf, Mapping | list | tuple)
     named = _by_name(clf) if several else {None: clf}
     models = [held_out.model_of(_fitted(one, X, y, groups, cv)) for one in named.values()]

@@ -2,10 +2,12 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
@@ -24,9 +26,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The process is ours. Collecting garbage while importing and at exit is a third of a short run.
         gc.set_threshold(500_000)
         atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # As in every file that is written. A redirected stream may have an encoding that lacks a label's letters.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    warn_once = cache(partial(_say, "warning"))  # Several calls of the library may see the same rows.
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+            warnings.showwarning = lambda message, *_, **__: warn_once(str(message))
             # Imported only now, so that --help is instant and `decide` loads no more than it needs.
             import_module(f".{options.command}", __name__).run(options)
             sys.stdout.flush()

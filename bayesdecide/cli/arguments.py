@@ -35,8 +35,17 @@ def parser() -> argparse.ArgumentParser:
     fit.add_argument("--id", metavar="COLUMN", help="the column that identifies the cases")
     fit.add_argument("--groups", metavar="COLUMN", help="the patient or site, for rows that belong together")
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COLUMN"}
+    fit.add_argument("--columns", **several, help="use only these columns as features")
     fit.add_argument("--ignore", **several, help="columns to leave out")
     fit.add_argument("--categorical", **several, help="columns whose numbers are categories")
+    fit.add_argument(
+        "--unlabelled",
+        nargs="*",
+        action="extend",
+        metavar="LABEL",
+        help="labels that mean unknown; also allows most labels to be blank",
+    )
+    fit.add_argument("--keep-labels", action="store_true", help="labels that look alike are different classes")
     fit.add_argument("--include-data", action="store_true", help="keep the training rows in the model file")
     _add_model(fit, family="auto")
     _add_rule(fit, "the rule (costs are for the report, and are not saved)")
@@ -47,6 +56,9 @@ def parser() -> argparse.ArgumentParser:
     decide.add_argument("cases", type=Path, metavar="CASES", help="a CSV, TSV, Excel or Parquet file")
     decide.add_argument("--out", type=Path, metavar="FILE", help=".csv, .tsv, .xlsx or .parquet; else stdout")
     decide.add_argument("--id", metavar="COLUMN", help="copy only this column, not all that the model ignores")
+    decide.add_argument(
+        "--absent-as-missing", action="store_true", help="take a column that CASES lacks as not measured"
+    )
     _add_rule(decide, "the rule").add_argument(
         "--min-typicality", type=float, metavar="T", help="reject a case less typical than T of every class"
     )
@@ -94,7 +106,13 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="if the file leaves it in doubt")
     group.add_argument("--encoding", default="utf-8-sig", metavar="NAME", help="default: UTF-8")
     group.add_argument(
-        "--missing", nargs="+", action="extend", default=[], metavar="TEXT", help="what stands for no value"
+        "--missing",
+        nargs="+",
+        action="extend",
+        default=[],
+        type=str.strip,
+        metavar="TEXT",
+        help="what stands for no value; a model remembers those given to fit",
     )
 
 

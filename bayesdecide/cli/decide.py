@@ -7,8 +7,8 @@ import pandas as pd
 
 import bayesdecide as bd
 
-from ..inputs.files import require_table_path, write_table
-from ..inputs.names import listing, locate
+from ..inputs.files import ROW_NAME, require_table_path, write_table
+from ..inputs.names import free_name, listing
 from ..inputs.schema import Schema
 from . import common
 
@@ -29,7 +29,7 @@ def run(options: Namespace) -> None:
     )
     probabilities = clf.predict_proba(X, class_prior=options.class_prior)
     decisions = decisions.join(pd.DataFrame(probabilities, X.index, [f"p_{label}" for label in clf.classes_]))
-    copied = copied.rename(columns=lambda name: _free(name, {*decisions, *copied}) if name in decisions else name)
+    copied = copied.rename(columns=lambda name: free_name(name, {*decisions, *copied}) if name in decisions else name)
     write_table(copied.join(decisions), options.out)
     if options.out:
         print(f"Wrote {len(X):,} cases to {options.out}; {decisions['rejected'].sum():,} were rejected.")
@@ -38,30 +38,31 @@ def run(options: Namespace) -> None:
 def _cases(schema: Schema, options: Namespace) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The features, and the columns to copy to the output, among which is the identifier."""
     identifier = [options.id] if options.id else []
+    wanted = {"expected": identifier, "remembered": schema.missing, "row_names": True}
     if schema.named:
         measured = [column.name for column in schema.columns if column.levels is None]
-        table = common.table(options.cases, options, expected=[*schema.names, *identifier], numeric=measured)
-        X, others = table[schema.names], table.drop(columns=schema.names)
+        table = common.table(options.cases, options, features=schema.names, numeric=measured, **wanted)
+        _check_absent(schema, table, options)
+        X, others = table.reindex(columns=schema.names), table.drop(columns=schema.names, errors="ignore")
     else:
-        table = common.table(options.cases, options, expected=identifier, text=identifier)
-        X, others = table.drop(columns=identifier), table[[]]
+        table = common.table(options.cases, options, text=identifier, **wanted)
+        others = table.filter([ROW_NAME])
+        X = table.drop(columns=[*identifier, *others])
     copied = table[identifier] if identifier else others
     if copied.empty and len(X) and X.index[-1] - X.index[0] >= len(X):
         message = "Empty rows are skipped, so the output does not line up with the input. Add an identifier."
         warnings.warn(message, stacklevel=1)
-    _warn_of_new_categories(schema, X)
     return X, copied
 
 
-def _warn_of_new_categories(schema: Schema, X: pd.DataFrame) -> None:
-    """In a spreadsheet a new category is more often a slip of the pen than a discovery."""
-    for column in schema.columns:
-        if column.levels is not None and column.name in X:
-            values = X[column.name].dropna().unique().tolist()
-            if new := [v for v, at in zip(values, locate(values, column.levels), strict=True) if at < 0]:
-                message = f"Column {column.name!r} has {listing(new)}, not seen in training and taken as missing."
-                warnings.warn(message, stacklevel=1)
-
-
-def _free(name: str, taken: set[str]) -> str:
-    return _free(f"input_{name}", taken) if name in taken else name
+def _check_absent(schema: Schema, table: pd.DataFrame, options: Namespace) -> None:
+    """An absent column may only be misspelled, so it is never taken as missing in silence."""
+    if not (absent := [name for name in schema.names if name not in table]):
+        return
+    some_left = len(absent) < len(schema.names)
+    if not (options.absent_as_missing and some_left):
+        raise ValueError(
+            f"Cannot read {options.cases}: it has no column {listing(absent)}. Its columns are {listing(table, 12)}."
+            + (" If what is absent was not measured, add --absent-as-missing." if some_left else "")
+        )
+    warnings.warn(f"{options.cases} has no column {listing(absent)}, which is taken as missing.", stacklevel=1)

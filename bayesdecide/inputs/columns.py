@@ -2,8 +2,7 @@
 
 import datetime
 import re
-import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -13,9 +12,13 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from .limits import require_levels
-from .names import in_order, listing, locate, plain, twins
+from .missing import MISSING, is_spelled
+from .names import in_order, listing, locate, plain, twins, warn
+from .novelty import warn_of_new_levels
 from .sample import Column
 
+CODE = re.compile(r"0\d+|\d{16,}")  # Digits that a float would not give back: 007, or more than it holds.
+_TAG = re.compile(r"(?=.*\d)[\w#/-]+")
 _NUMBER = re.compile(r"[-+−]?[$€£]?\s?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?\s?[%$€£]?", re.IGNORECASE)
 _WITH_UNIT = re.compile(r"[-+−]?\d+([.,]\d+)?\s?[^\d\s]{1,6}")
 _DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d))([T ]\d\d?:.*)?")
@@ -28,29 +31,43 @@ def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
     codes, distinct = _factorize(name, values)
     declared = categorical or isinstance(values.dtype, pd.CategoricalDtype)
     untyped = not distinct and values.dtype == object
-    if not declared and (untyped or (distinct and all(_is_number(value) for value in distinct))):
+    values_written = [value for value in distinct if not _is_marker(value)]
+    numeric = not declared and bool(values_written) and all(map(_is_number, values_written))
+    padded = _first_code(values_written) if numeric else None
+    if (untyped and not declared) or (numeric and not padded):
         return Column(name)
-    if not declared:
-        _refuse_spoiled_numbers(name, distinct)
+    n_cells = int((codes >= 0).sum())
+    if numeric:
+        distinct = values_written
+    elif not declared:
+        _refuse_spoiled_numbers(name, distinct, n_cells)
     if not categorical:
-        _refuse_identifier(name, len(distinct), int((codes >= 0).sum()))
+        _refuse_identifier(name, len(distinct), n_cells)
     require_levels(len(distinct), name)
+    if padded:
+        warn(
+            f"Column {name!r} holds codes such as {padded!r}, so it is taken as categories. Name it in "
+            "`categorical` to confirm that or, if it is a measurement, write it as plain numbers."
+        )
     if alike := twins(distinct):
-        warnings.warn(
+        warn(
             f"Column {name!r} has categories that differ only in case, spaces or punctuation: "
-            f"{listing(alike)}. They are kept apart; if they mean the same, spell them the same.",
-            stacklevel=2,
+            f"{listing(alike)}. They are kept apart; if they mean the same, spell them the same."
         )
     return Column(name, tuple(in_order(distinct)))
 
 
-def encode_column(column: Column, values: pd.Series) -> Floats:
-    """Numbers, or positions in the column's levels. Missing cells and unseen categories are NaN."""
+def encode_column(column: Column, values: pd.Series, missing: Collection[str] = ()) -> Floats:
+    """Numbers, or positions in the column's levels. Unseen categories, and the spellings in `missing`, are NaN."""
     codes, distinct = _factorize(column.name, values)
     if column.levels is None:
-        numbers = [_number(column.name, value) for value in distinct]
+        numbers = [_number(column.name, value, missing) for value in distinct]
     else:
-        numbers = [np.nan if at < 0 else at for at in locate(distinct, column.levels)]
+        positions = locate(distinct, column.levels)
+        numbers = [np.nan if at < 0 else at for at in positions]
+        unmatched = (value for value, at in zip(distinct, positions, strict=True) if at < 0)
+        if new := [value for value in unmatched if not (_is_marker(value) or is_spelled(value, missing))]:
+            warn_of_new_levels(column, new)
     return np.array([*numbers, np.nan])[codes]
 
 
@@ -86,16 +103,29 @@ def _is_number(value: Any) -> bool:
     return "_" not in value  # Python reads the code "1_2" as twelve.
 
 
-def _number(name: str, value: Any) -> float:
+def _is_marker(value: Any) -> bool:
+    return isinstance(value, str) and value.strip() in MISSING
+
+
+def _first_code(numbers: Sequence[Any]) -> str | None:
+    """One such as 02139, if all are whole numbers."""
+    texts = [str(number).strip() for number in numbers]
+    codes = (text for text, number in zip(texts, numbers, strict=True) if isinstance(number, str))
+    return next(filter(CODE.fullmatch, codes), None) if all(map(str.isdigit, texts)) else None
+
+
+def _number(name: str, value: Any, missing: Collection[str]) -> float:
     if isinstance(value, bool) or _is_number(value):
         return float(value)
+    if _is_marker(value) or is_spelled(value, missing):
+        return np.nan
     raise ValueError(
         f"Column {name!r} is a measurement, but it holds {value!r}. Correct that value, or leave the cell "
         "empty if it is missing."
     )
 
 
-def _refuse_spoiled_numbers(name: str, distinct: Sequence[Any]) -> None:
+def _refuse_spoiled_numbers(name: str, distinct: Sequence[Any], n_cells: int) -> None:
     """One "?" makes a reader keep a whole column as text, and every number would become a category."""
     # Bounds count for neither side: "<0.01" stands among numbers, and "<18" among age bands.
     texts = [text for value in distinct if not (text := str(value).strip()).startswith(_BOUND)]
@@ -105,11 +135,17 @@ def _refuse_spoiled_numbers(name: str, distinct: Sequence[Any]) -> None:
     patterns = [_NUMBER, _WITH_UNIT] if len(texts) > _DOSES else [_NUMBER]
     numbers = sum(any(pattern.fullmatch(text) for pattern in patterns) for text in texts)
     if numbers > _DOSES or (numbers and 2 * numbers >= len(texts)):
-        spoiled = [value for value in distinct if not _is_number(value)]
+        spoiled = [value for value in distinct if not (_is_number(value) or _is_marker(value))]
+        # Such as 1A beside 2.
+        tags = all(_TAG.fullmatch(str(value).strip()) for value in distinct if not _is_marker(value))
+        if tags:
+            _refuse_identifier(name, len(distinct), n_cells)
         spoiled.sort(key=lambda value: bool(_NUMBER.fullmatch(str(value))))  # Words before "1,5".
         raise ValueError(
             f"Column {name!r} looks numeric, but holds text: {listing(spoiled, 3)}. Write numbers plainly "
-            "and leave missing cells empty or, if these are categories, name the column in `categorical`."
+            "and leave missing cells empty (or use --missing on the command line) or, if these are categories, "
+            "name the column in `categorical`."
+            + (" If they are identifiers, leave it out (--id on the command line)." if tags else "")
         )
 
 

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from .limits import require_classes
 from .names import in_order, listing, locate, plain, twins
+from .tables import is_a
 
 
 def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Ints]:
@@ -142,16 +143,12 @@ def _positions(labels: list[Any], classes: Sequence[Any] | np.ndarray, what: str
 
 def _factorize(given: Any, what: str, n_rows: int | None = None) -> tuple[Ints, np.ndarray]:
     """Each row's position among the distinct values, and those values, none of them missing."""
-    values = _vector(given, what)
-    if n_rows is not None and len(values) != n_rows:
-        raise ValueError(
-            f"X and {what} have inconsistent numbers of samples: {n_rows:,} rows and {len(values):,} values."
-        )
+    values = as_vector(given, what)
+    if n_rows is not None:
+        require_length(values, what, n_rows)
     codes, distinct = pd.factorize(values)
     found = np.asarray(distinct, dtype=values.dtype if isinstance(values, np.ndarray) else None)
-    blank = [k for k, value in enumerate(found.tolist()) if isinstance(value, str) and not value.strip()]
-    if blank or codes.min(initial=0) < 0:
-        rows = np.flatnonzero(np.isin(codes, [-1, *blank]))
+    if len(rows := np.flatnonzero(_blank(codes, found))):
         raise ValueError(
             f"{what} is missing (NaN or empty) in {len(rows):,} of its rows: {listing(rows)}, counting from "
             "0. Fill those in, or leave the rows out."
@@ -159,11 +156,35 @@ def _factorize(given: Any, what: str, n_rows: int | None = None) -> tuple[Ints, 
     return codes, found
 
 
-def _vector(given: Any, what: str) -> np.ndarray | pd.Series:
+def _blank(codes: Ints, distinct: Any) -> Bools:
+    empty = [k for k, value in enumerate(distinct.tolist()) if isinstance(value, str | bytes) and not value.strip()]
+    return np.isin(codes, [-1, *empty]) if empty else codes < 0
+
+
+def is_blank(values: np.ndarray | pd.Series) -> Bools:
+    """Which values are missing, or are text with nothing in it."""
+    return np.asarray(pd.isna(values)) if values.dtype.kind in "biuf" else _blank(*pd.factorize(values))
+
+
+def require_length(values: np.ndarray | pd.Series, what: str, n_rows: int) -> None:
+    if len(values) != n_rows:
+        raise ValueError(
+            f"X and {what} have inconsistent numbers of samples: {n_rows:,} rows and {len(values):,} values."
+        )
+
+
+def as_vector(given: Any, what: str) -> np.ndarray | pd.Series:
+    """One value for each row, in which whatever the given type marks as missing is None or NaN."""
     if given is None:
         raise ValueError(f"This call requires {what} to be passed, but the target {what} is None.")
     if isinstance(given, pd.Series):
         return given  # Text and categories are factorised fastest in pandas' own storage.
+    if isinstance(given, np.ma.MaskedArray) and np.ma.is_masked(given):
+        given = np.where(given.mask, np.array(None), given.data.astype(object))
+    elif isinstance(given, list | tuple):
+        given = [None if value is np.ma.masked else value for value in given]
+    elif is_a(given, "polars", "Series") and given.null_count():
+        given = given.to_list()  # As an array, whole numbers would turn into floats.
     values = np.asarray(given)
     if values.dtype.kind == "U" and isinstance(given, list | tuple):
         objects = np.asarray(given, dtype=object)

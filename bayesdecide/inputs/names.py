@@ -1,12 +1,25 @@
 """Matching names and values as people spell them, and listing them in messages."""
 
+import os
+import re
 import unicodedata
+import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
+# Marks of doubt and stray punctuation. Signs are not among them, since A+ is not A-.
+_MARKS = re.compile(r"""\?|^[\s*(\["']+|[\s?*!.,;:()\[\]"']+$""")
+
+
+def warn(message: str) -> None:
+    """A warning that points at the caller's own line, however deep in this package it arises."""
+    warnings.warn(message, stacklevel=2, skip_file_prefixes=(_PACKAGE,))
 
 
 def plain(value: Any) -> Any:
@@ -25,6 +38,16 @@ def folded(name: Any) -> str:
     """A name without what typing varies: letter case and width, spaces or underscores, a full stop."""
     words = unicodedata.normalize("NFKC", str(name)).replace("_", " ").split()
     return " ".join(words).casefold().removesuffix(".")
+
+
+def bare(name: str) -> str:
+    """A folded name without the punctuation around it, so that "East?" and "(east)" are "east"."""
+    return _MARKS.sub("", folded(name)).strip() or folded(name)
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    """The name, with the prefix "input_" if it is needed for something else."""
+    return free_name(f"input_{name}", taken) if name in taken else name
 
 
 def meaning(value: Any) -> Any:
@@ -59,7 +82,7 @@ def twins(values: Iterable[Any]) -> list[list[str]]:
     spellings = defaultdict(list)
     for value in values:
         if isinstance(value, str):
-            spellings[folded(value)].append(value)
+            spellings[bare(value)].append(value)
     return [group for group in spellings.values() if len(group) > 1]
 
 

@@ -15,6 +15,7 @@ class Column:
 
     name: str
     levels: tuple[Any, ...] | None = None
+    constant: float | None = None  # A measurement's only value in training, if it had just one.
 
 
 @dataclass(frozen=True, eq=False)

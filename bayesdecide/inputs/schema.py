@@ -1,9 +1,8 @@
 """The columns that a classifier was fitted on, and any later table as numbers in that layout."""
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
@@ -14,7 +13,9 @@ import pandas as pd
 from ..arrays import Floats
 from .columns import encode_column, infer_column
 from .limits import require_features
-from .names import folded, listing, locate
+from .missing import numbers_in
+from .names import folded, listing, locate, warn
+from .novelty import Constants, constant_values
 from .sample import Column
 from .tables import Table, as_table, row_index
 
@@ -27,6 +28,7 @@ class Schema:
 
     columns: tuple[Column, ...]
     named: bool
+    missing: tuple[str, ...] = ()  # Spellings of a missing cell that were declared, such as "?" or "-999".
 
     @classmethod
     def numbered(cls, n_columns: int) -> Self:
@@ -51,6 +53,14 @@ class Schema:
         )
         return cls(tuple(columns), named=table.names is not None)
 
+    def with_constants(self, rows: Floats) -> Self:
+        """Note the measurements that never vary in these training rows, so that `encode` can tell when they do."""
+        columns = list(self.columns)
+        for j, value in constant_values(rows).items():
+            if columns[j].levels is None:
+                columns[j] = replace(columns[j], constant=value)
+        return replace(self, columns=tuple(columns))
+
     @cached_property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
@@ -59,19 +69,29 @@ class Schema:
     def _all_measured(self) -> bool:
         return all(column.levels is None for column in self.columns)
 
+    @cached_property
+    def _constants(self) -> Constants | None:
+        return Constants.of(self.columns)
+
+    @cached_property
+    def _missing_numbers(self) -> list[float]:
+        """Each also as it comes out of a column of float32."""
+        numbers = numbers_in(self.missing)
+        with np.errstate(over="ignore"):
+            single = np.array(numbers, np.float32)
+        return list({*numbers, *single[np.isfinite(single)].tolist()})
+
     def encode(self, X: Any) -> Floats:
-        """Rows as float64, perhaps a read-only view of X. Missing cells and unseen categories are NaN."""
-        table = as_table(X)
-        positions = self._positions(table)
-        numeric = table.numeric()
-        if self._all_measured and all(numeric):
-            return table.numbers(positions)
-        ready = [j for j, at in enumerate(positions) if numeric[at] and self.columns[j].levels is None]
-        numbers = table.numbers([positions[j] for j in ready]) if ready else 0.0
-        rows = np.empty((len(table.cells), len(positions)), order="F")
-        rows[:, ready] = numbers
-        for j in sorted(set(range(len(positions))).difference(ready)):
-            rows[:, j] = encode_column(self.columns[j], table.column(positions[j]))
+        """Rows as float64, perhaps a read-only view of X. Missing cells and unseen categories are NaN.
+
+        It warns of unseen categories, and of other values in a column that was constant.
+        """
+        rows = self._as_numbers(as_table(X))
+        if self.missing:
+            measured = np.array([column.levels is None for column in self.columns])
+            rows = np.where(np.isin(rows, self._missing_numbers) & measured, np.nan, rows)
+        if self._constants is not None:
+            self._constants.warn_of_changes(rows)
         return rows
 
     def decode(self, rows: Floats) -> pd.DataFrame:
@@ -92,6 +112,19 @@ class Schema:
                 "(counting from 0). Correct the value, or make it NaN if it is missing."
             )
 
+    def _as_numbers(self, table: Table) -> Floats:
+        positions = self._positions(table)
+        numeric = table.numeric()
+        if self._all_measured and all(numeric):
+            return table.numbers(positions)
+        ready = [j for j, at in enumerate(positions) if numeric[at] and self.columns[j].levels is None]
+        numbers = table.numbers([positions[j] for j in ready]) if ready else 0.0
+        rows = np.empty((len(table.cells), len(positions)), order="F")
+        rows[:, ready] = numbers
+        for j in sorted(set(range(len(positions))).difference(ready)):
+            rows[:, j] = encode_column(self.columns[j], table.column(positions[j]), self.missing)
+        return rows
+
     def _positions(self, table: Table) -> list[int]:
         """Where each of the columns is in the table."""
         given, width = table.names, table.cells.shape[1]
@@ -105,16 +138,14 @@ class Schema:
                 f"input{': ' + listing(self.names) if self.named else ''}."
             )
         if self.named:
-            warnings.warn(
+            warn(
                 "X does not have valid feature names, but BayesClassifier was fitted with feature names. "
-                f"Its columns are taken to be {listing(self.names)}.",
-                stacklevel=3,
+                f"Its columns are taken to be {listing(self.names)}."
             )
         elif given is not None and width > 1:
-            warnings.warn(
+            warn(
                 "X has feature names, but BayesClassifier was fitted without feature names. "
-                "Its columns are matched by position.",
-                stacklevel=3,
+                "Its columns are matched by position."
             )
         return list(range(width))
 
@@ -130,7 +161,8 @@ class Schema:
         if absent:
             raise ValueError(
                 f"The table is missing columns that the classifier was fitted on: {listing(absent)}. It has "
-                f"{listing(given)}. If a column was not measured, add it with empty cells."
+                f"{listing(given)}. If a column was not measured, add it with empty cells: "
+                "X.reindex(columns=clf.feature_names_in_)."
             )
         _refuse_repeats([given[at] for at in positions], given)
         return positions

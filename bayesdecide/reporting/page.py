@@ -19,6 +19,7 @@ from ..analysis.held_out import is_known, model_of
 from ..analysis.rule import Rule
 from ..classifier import BayesClassifier
 from ..inputs.atomic import replacing, require_writable
+from ..inputs.unlabelled import labelled_part
 from . import plots
 from .figures import figures_of_model, image, plot_image
 from .parameters import FEWEST_ROWS, Parameters, small_classes
@@ -52,6 +53,7 @@ def report(
     """
     model = model_of(clf)
     require_writable(path)
+    X, y, _ = labelled_part(X, y)
     rule = {"loss": loss, "reject_cost": reject_cost, "class_prior": class_prior}
     prior = model.class_prior(class_prior)
     has_rows = X is not None or y is not None or model.sample is not None or model.fit.held_out is not None

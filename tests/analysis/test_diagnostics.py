@@ -20,6 +20,8 @@ NAMES = [
     "atypical rows",
     "calibration",
     "expected error",
+    "codes for unmeasured",
+    "missing by class",
 ]
 STACK = bd.Stack({"full": bd.Gaussian(), "heavy": bd.StudentT(df=4)})
 
@@ -152,7 +154,7 @@ def test_a_check_that_cannot_run_says_why():
     expected = bd.diagnose(clf)
     clf.model_ = replace(clf.model_, sample=None)
     skipped = [check for check in bd.diagnose(clf) if check.verdict == "skipped"]
-    assert len(skipped) == 6 and all("X, y" in check.message for check in skipped)
+    assert len(skipped) == 8 and all("X, y" in check.message for check in skipped)
     assert bd.diagnose(clf, X, y) == expected
 
 

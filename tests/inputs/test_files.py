@@ -9,6 +9,7 @@ from python_calamine import CalamineWorkbook
 
 from bayesdecide.inputs.atomic import replacing
 from bayesdecide.inputs.files import read_table, write_table
+from bayesdecide.inputs.missing import MISSING
 
 CLEAN = "id,mass,site,kind\n007,1234.5,Süd,NA\n008,-0.25,,None\n009,,north,NA\n"
 EXPECTED = pd.DataFrame(
@@ -51,6 +52,7 @@ SAVED_AS = {
     "grouped decimal commas": CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
     "thousands": CLEAN.replace("1234.5", '"1,234.5"'),
     "typographic": CLEAN.replace("1234.5", "1\u202f234.5").replace("-", "−"),
+    "full width": CLEAN.replace("-0.25", "－０．２５"),
     "empty rows": "\n" + CLEAN.replace("\n", "\n,,,\n\n"),
     "title": "Survey, spring; draft\nkind,birds,,\n\n" + CLEAN,
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -59,6 +61,7 @@ SAVED_AS = {
     "margin": "".join(f",{line}\n" for line in CLEAN.splitlines()),
     "header again": CLEAN.replace("009", "id,mass,site,kind\n009"),
     "comment": CLEAN.replace("009", "# second day\n009"),
+    "space before a quotation mark": CLEAN.replace(",1234.5", ', "1,234.5"'),
     "NA from R": CLEAN.replace(",,", ",NA,"),
 }
 
@@ -79,6 +82,8 @@ def test_files_as_people_save_them_give_the_clean_table(read, form):
         ("a,b\n1,5,2\n3,5,4\n", "column 3, which has no name"),
         ("a,a\n1,2\n", "more than one column is called 'a'"),
         ('a,b\n1,"2\n3,4\n', "line 2 has a stray or unclosed quotation"),
+        ('a,b\n1,2\n"3"4,5\n', "line 3 has a stray or unclosed quotation"),
+        ("a,b,\n1,5,2\n3,5,4\n", "column 3, which has no name"),
         ('a,b\n"1,234",2\n', "line 2 has '1,234' in column 'a'.*--decimal"),
         ("a;b\n1.234;2\n", "line 2 has '1.234' in column 'a'.*--decimal"),
         ("a;b\n1.5;2,5\n", "mixes decimal points and decimal commas"),
@@ -97,6 +102,41 @@ def test_options_settle_the_doubt(read):
     assert read("a;b\n1,234;2\n", decimal=".").iloc[0, 0] == 1234
     assert read("a,b\nSüd,2\n".encode("cp1252"), encoding="cp1252").iloc[0, 0] == "Süd"
     assert read("a,b\n?,-999\n1,2\n", missing=["?", "-999"]).sum().tolist() == [1, 2]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("marker", sorted(MISSING))
+def test_a_marker_among_numbers_is_missing(read, marker):
+    np.testing.assert_array_equal(read(f"a,b\n1,2\n{marker},3\n", numeric=["a"])["a"], [1, np.nan])
+
+
+def test_a_name_that_looks_like_a_marker_is_no_number(read):
+    with pytest.raises(ValueError, match="line 32 has 'Nan'"):
+        read("a\n" + "1\n" * 30 + "Nan\n", numeric=["a"])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("cell", "spelling"), [("-999.0", "-999"), ("-999", "-999.00"), ("-999,0", "-999"), ("−999", "-999,0")]
+)
+def test_a_missing_number_matches_by_value_among_the_features(read, cell, spelling):
+    table = read(f"a;id\n{cell};-999\n2;7\n", text=["id"], missing=[spelling])
+    np.testing.assert_array_equal(table["a"], [np.nan, 2])
+    assert table["id"].tolist() == ["-999", "7"]
+
+
+def test_only_a_stated_spelling_that_matches_nothing_is_reported(read):
+    with pytest.warns(UserWarning, match=r"matches --missing '-99', '1,000'\. Check"):
+        table = read("a,b\n?,-999\n1,2\n", missing=["?", "-99", "1,000"], remembered=["-999", "none"])
+    assert table.sum().tolist() == [1, 2]
+
+
+def test_lines_are_counted_through_a_long_and_untidy_file(read):
+    rows = ["1.5,a fairly long identifier"] * 50_000
+    lines = ['"A title', 'of two lines"', "a,b", '2,"x', 'y"', "", *rows, "# later", *rows, " 3 , z "]
+    table = read("\n".join(lines), expected=["a"])
+    assert table.index[[0, 1, 50_001, -1]].tolist() == [4, 7, 50_008, len(lines)]
+    assert table.iloc[[0, -1]].values.tolist() == [[2, "x\ny"], [3, "z"]]
 
 
 def test_one_column_settles_the_notation_of_another(read):
@@ -192,6 +232,27 @@ def test_formulas_stay_text_in_csv_and_numbers_stay_numbers(capsys):
     write_table(FORMULAS, None)
     cells = ["'=1+1", "{=1}", "'-x", "-1", "-2.5", "+", ""]
     assert capsys.readouterr().out.splitlines() == ["'=a,b", *(f"{cell},-1.5" for cell in cells)]
+
+
+def test_csv_is_what_pandas_writes(capsys):
+    frame = pd.DataFrame(
+        {
+            "a,b": [1.0, np.nan, -0.1 - 0.2],
+            "whole": pd.array([2**62 + 1, None, -3]),
+            "flag": [True, False, True],
+            "text": ['say "no", twice', None, "two\nlines"],
+            "day": pd.to_datetime(["2020-01-02", None, "2021-03-04"]),
+        }
+    )
+    write_table(frame, None)
+    assert capsys.readouterr().out == frame.to_csv(index=False, lineterminator="\n")
+
+
+def test_a_cell_too_long_for_a_worksheet_is_refused(tmp_path):
+    write_table(pd.DataFrame({"a": ["x" * 32_767, "y"]}), tmp_path / "out.xlsx")
+    assert read_table(tmp_path / "out.xlsx")["a"].str.len().tolist() == [32_767, 1]
+    with pytest.raises(ValueError, match=r"Row 2 of column 'a' has 32,768 characters.*\.csv"):
+        write_table(pd.DataFrame({"a": ["x" * 32_768, "y"]}), tmp_path / "out.xlsx")
 
 
 def test_formulas_stay_text_in_a_workbook(tmp_path):

@@ -1,3 +1,6 @@
+from contextlib import nullcontext
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -107,20 +110,22 @@ def test_an_unknown_categorical_column_is_named(categorical):
 
 
 @pytest.mark.parametrize(
-    ("fitted", "given", "codes"),
+    ("fitted", "given", "codes", "unseen"),
     [
-        ([1, 2], [2.0, nan, 3.0], [1, nan, nan]),
-        ([1.0, 2.0], ["2", "1.0"], [1, 0]),
-        (["1", "2"], [2, 1], [1, 0]),
-        ([False, True], ["TRUE", "False", "maybe"], [1, 0, nan]),
-        (["False", "True"], [True, False], [1, 0]),
-        (["female", "male"], ["Male ", "other"], [1, nan]),
-        (["in_situ", "é"], ["In situ.", "e\u0301"], [0, 1]),
-        (["01", "1"], ["1", "01", "001"], [1, 0, nan]),
+        ([1, 2], [2.0, nan, 3.0], [1, nan, nan], "3.0"),
+        ([1.0, 2.0], ["2", "1.0"], [1, 0], None),
+        (["1", "2"], [2, 1], [1, 0], None),
+        ([False, True], ["TRUE", "False", "maybe"], [1, 0, nan], "'maybe'"),
+        (["False", "True"], [True, False], [1, 0], None),
+        (["female", "male"], ["Male ", "other"], [1, nan], "'other'"),
+        (["in_situ", "é"], ["In situ.", "e\u0301"], [0, 1], None),
+        (["01", "1"], ["1", "01", "001"], [1, 0, nan], "'001'"),
+        (["n", "y"], ["n/a", "y"], [nan, 1], None),
     ],
 )
-def test_a_category_is_recognised_in_another_spelling(fitted, given, codes):
-    same(one(fitted, categorical=["v"]).encode(pd.DataFrame({"v": given}))[:, 0], codes)
+def test_a_category_is_recognised_in_another_spelling(fitted, given, codes, unseen):
+    with pytest.warns(UserWarning, match=f"'v' has {unseen}, not seen") if unseen else nullcontext():
+        same(one(fitted, categorical=["v"]).encode(pd.DataFrame({"v": given}))[:, 0], codes)
 
 
 def test_categories_that_differ_only_in_case_are_named():
@@ -128,7 +133,7 @@ def test_categories_that_differ_only_in_case_are_named():
         one(["male", "Male ", "female"])
 
 
-@pytest.mark.parametrize("value", ["?", "<0.01", "1,5", "n/a"])
+@pytest.mark.parametrize("value", ["?", "<0.01", "1,5", "unknown"])
 def test_a_number_column_spoiled_by_text_is_named(value):
     for numbers in (["0.5", "1.5", "2.5"], [0, 1] * 20):
         with pytest.raises(ValueError, match="'v' looks numeric") as error:
@@ -155,6 +160,38 @@ def test_an_identifier_is_named_unless_declared():
     with pytest.raises(ValueError, match=r"identifier.*drop\(columns='v'\)"):
         one(ids)
     assert len(one(ids, categorical=["v"]).columns[0].levels) == 30
+
+
+@pytest.mark.parametrize(
+    "ids", [["1A", "1B", *map(str, range(2, 30))], ["1A", 2, 3, "3-b", 4, 5, 6], ["1A", "2", "3"] * 4]
+)
+def test_identifiers_among_plain_numbers_are_not_taken_for_spoiled_numbers(ids):
+    with pytest.raises(ValueError, match=r"identifier.*--id") as error:
+        one(ids)
+    assert ("categorical" in str(error.value)) == (len(set(ids)) < len(ids))
+
+
+@pytest.mark.parametrize("marker", ["n/a", "N/A", " NA "])
+@pytest.mark.parametrize("convert", [pd.DataFrame, np.array])
+def test_a_marker_among_numbers_is_missing(marker, convert):
+    X = convert([["1.5"], [marker], ["2"]])
+    same(Schema.infer(X).encode(X), [[1.5], [nan], [2]])
+
+
+@pytest.mark.parametrize("codes", [["02139", "10001"], ["1234567890123456788", "1234567890123456789"]])
+def test_digits_that_a_float_would_change_are_categories(codes):
+    with pytest.warns(UserWarning, match=f"'v' holds codes such as '{codes[0]}'"):
+        schema = one([*codes, "NA"] * 4)
+    assert schema.columns[0].levels == tuple(codes)
+    same(schema.encode(pd.DataFrame({"v": [int(codes[1]), int(codes[0])]})), [[1], [0]])
+    assert one(["0", "0.5", "05", "10"] * 4).columns[0].levels is None
+
+
+@pytest.mark.parametrize("cells", [[-999.9, 2], np.float32([-999.9, 2]), ["-999.90", "2"], ["?", 2]])
+def test_declared_spellings_are_missing(cells):
+    X = pd.DataFrame({"v": cells, "w": ["?", "a"]})
+    schema = Schema((Column("v"), Column("w", ("a", "b"))), named=True)
+    same(replace(schema, missing=("?", "-999.9", "0")).encode(X), [[nan, nan], [2, 0]])
 
 
 @pytest.mark.parametrize("values", [pd.date_range("2020", periods=2), pd.to_timedelta([1, 2], "D"), ["2020-01-02"] * 2])

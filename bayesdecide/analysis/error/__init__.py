@@ -9,6 +9,7 @@ import xarray as xr
 
 from ...arrays import Floats
 from ...classifier import BayesClassifier
+from ...inputs.unlabelled import labelled_part
 from ...model import Model
 from .. import held_out
 from ..held_out import Predictions
@@ -69,7 +70,7 @@ def bayes_error(
         if value is not None and not (isinstance(value, Integral) and value > 0):
             raise ValueError(f"{name} must be a positive whole number, but is {value!r}.")
     model = held_out.model_of(clf)
-    sample = held_out.labelled_rows(model, X, y)
+    sample = held_out.labelled_rows(model, *labelled_part(X, y))
     rule, prior = Rule.of(model.classes, loss, reject_cost), model.class_prior(class_prior)
     question = Question(rule, prior, draws, rows, np.ravel(points).astype(float), discrete)
     result = _of_stack(model, question) if model.members else _of_model(model, question)

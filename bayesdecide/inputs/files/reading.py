@@ -1,117 +1,150 @@
 """A table from CSV, TSV, Excel or Parquet: the clean result, or a message that names the cause."""
 
-import re
 import warnings
-from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from ..names import folded, listing, locate
-from .grids import sheet_grid, table_in, text_grid
-from .numbers import MISSING, decimal_mark, notations, parse
+from ..missing import is_spelled, number_in
+from ..names import folded, free_name, listing
+from .cells import Cells
+from .delimited import text_grid
+from .formulas import REMEDY, UNCALCULATED
+from .grids import Grid
+from .layout import table_in
+from .numbers import decimal_mark, not_numbers
+from .parquet import parquet_table
+from .request import Request
+from .workbooks import sheet_grid
 
+ROW_NAME = "row_name"  # The name for identifiers that the file gives none.
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-# Digits that a float would not give back: 007, or more than it holds.
-_CODE = re.compile(r"^(0\d+|\d{16,})$", re.MULTILINE)
 
 
 def read_table(
     path: str | PathLike[str],
     *,
-    expected: Sequence[str] = (),
-    text: Sequence[str] = (),
-    numeric: Sequence[str] | None = None,
-    missing: Sequence[str] = (),
     encoding: str = "utf-8-sig",
     decimal: str | None = None,
     sheet: str | None = None,
-    corner: str = "",
+    **wanted: Any,
 ) -> pd.DataFrame:
-    """The file's table, indexed by line number (by row number, for Parquet).
-
-    The columns in `expected` must be there; they show where the header is, and come back spelled as given.
-    Those in `text` stay exactly as written. If `numeric` is given, those must be numbers and all others stay
-    as written. `missing` lists further spellings of a missing cell, and `corner` names a first column
-    that has no name.
-    """
-    file = Path(path).expanduser()
+    """The file's table, indexed by line number (by row number, for Parquet). `wanted` makes a `Request`."""
+    file, request = Path(path).expanduser(), Request(**wanted)
+    used: set[str] = set()  # The spellings of a missing cell that are met.
     try:
         if file.suffix.lower() in (".parquet", ".pq"):
-            return _named(_parquet(file), expected)
-        if file.suffix.lower() in _WORKBOOKS:
-            grid, usual = sheet_grid(file, sheet, expected), None
+            table, row_names = parquet_table(file)
+            table.columns = request.respelled(table.columns.tolist())
+        elif file.suffix.lower() in _WORKBOOKS:
+            table, row_names, used = _from_grid(sheet_grid(file, sheet, request.names), request, decimal, None)
         else:
-            grid, delimiter = text_grid(file, encoding, expected)
+            grid, delimiter = text_grid(file, encoding, request.names)
             # Semicolons are what spreadsheets write in the countries where 1.234 is over a thousand.
-            usual = None if delimiter == ";" else "."
-        table = _named(table_in(grid, expected, corner), expected)
-        table = table.mask(table.isin(missing), "") if missing else table
-        chosen = {folded(name) for name in (text if numeric is None else numeric)}
-        candidates = [name for name in table if (folded(name) in chosen) == (numeric is not None)]
-        marks = {name: notations(table[name].tolist()) for name in candidates}
-        fitting = {name: found for name, found in marks.items() if (decimal in found if decimal else found)}
-        others = [name for name in candidates if name not in fitting]
-        decimal = decimal or decimal_mark(table, fitting, usual)
-        if numeric is not None and others:
-            raise _not_numbers(table[others[0]], decimal)
-        return _typed(table, list(fitting), others, decimal)
+            table, row_names, used = _from_grid(grid, request, decimal, None if delimiter == ";" else ".")
     except (ValueError, LookupError) as error:  # The second is an unknown encoding.
         raise ValueError(f"Cannot read {path}: {error}") from error
-
-
-def _parquet(file: Path) -> pd.DataFrame:
-    with file.open("rb") as content:
-        table = pd.read_parquet(content)
-    # A named index is a column to everyone but pandas.
-    table = table.reset_index(drop=None in table.index.names)
-    return table.rename(columns=str).set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))
-
-
-def _named(table: pd.DataFrame, expected: Sequence[str]) -> pd.DataFrame:
-    names = table.columns.tolist()
-    if repeated := table.columns[table.columns.duplicated()].unique().tolist():
-        raise ValueError(f"more than one column is called {listing(repeated)}. Give each its own name.")
-    positions = locate(expected, names, key=folded)
-    spelling = {names[at]: name for name, at in zip(expected, positions, strict=True) if at >= 0}
-    spelling |= {name: name for name in expected}
-    table = table.rename(columns=spelling)
-    if absent := [name for name in expected if name not in table]:
-        raise ValueError(f"it has no column {listing(absent)}. Its columns are {listing(names, 12)}.")
+    used |= _empty_by_value(table, request)
+    if unused := [spelling for spelling in request.missing if spelling not in used]:
+        warnings.warn(f"No cell of {path} matches --missing {listing(unused)}. Check the spelling.", stacklevel=2)
+    _insert_row_names(table, row_names, request.row_names)
     return table
 
 
-def _not_numbers(column: pd.Series, decimal: str) -> ValueError:
-    wrong = ((line, cell) for line, cell in column.items() if decimal not in notations([cell]))
-    line, cell = max(wrong, key=lambda item: not notations([item[1]]))  # Words before separators.
-    return ValueError(
-        f"line {line} has {cell!r} in column {column.name!r}, which must hold numbers. Correct it or, if it "
-        "means a missing value, say so (--missing)."
-    )
+def _from_grid(
+    grid: Grid, request: Request, decimal: str | None, usual: str | None
+) -> tuple[pd.DataFrame, dict[int, pd.Series], set[str]]:
+    """The table, its leading columns with no name, and the spellings of a missing cell that it has."""
+    layout = table_in(grid, request.names, request.numeric or (), request.corner)
+    columns = dict(zip(request.respelled(layout.names), layout.columns, strict=True))
+    features, used = request.features_among(list(columns)), set()
+    for name, cells in columns.items():
+        cells = _calculated(name, cells, name in features)
+        for spelling in request.spellings(name in features):
+            if (blank := cells.equal(spelling)).any():
+                cells = cells.without(blank)
+                used.add(spelling)
+        columns[name] = cells
+    chosen = set(map(folded, request.numeric or ()))
+    candidates = {
+        name: cells
+        for name, cells in columns.items()
+        if (name in features if request.numeric is None else folded(name) in chosen)
+    }
+    decimal = decimal or decimal_mark(candidates, usual)
+    if request.numeric is not None and (wrong := [name for name in candidates if not columns[name].fits(decimal)]):
+        raise not_numbers(wrong[0], columns[wrong[0]], decimal)
+    typed = _typed(candidates, decimal, keep_codes=request.numeric is None)
+    lines = pd.Index(layout.lines, name="line")
+    table = {name: typed[name] if name in typed else cells.as_text({""}) for name, cells in columns.items()}
+    row_names = {number: pd.Series(cells.as_text({""}), lines) for number, cells in layout.row_names.items()}
+    return pd.DataFrame(table, lines, copy=False), row_names, used
 
 
-def _typed(table: pd.DataFrame, numbers: list[str], categories: list[str], decimal: str) -> pd.DataFrame:
+def _calculated(name: str, cells: Cells, is_feature: bool) -> Cells:
+    """A formula with no result must not pass for a missing value."""
+    if not (blank := cells.equal(UNCALCULATED)).any():
+        return cells
+    fault = f"line {cells.lines[blank][0]} has a formula in column {name!r} that was never calculated"
+    if is_feature:
+        raise ValueError(f"{fault}. {REMEDY}")
+    warnings.warn(f"{fault[0].upper()}{fault[1:]}, and is read as empty. {REMEDY}", stacklevel=4)
+    return cells.without(blank)
+
+
+def _typed(columns: dict[str, Cells], decimal: str, keep_codes: bool) -> dict[str, Any]:
     """Numbers as floats and all else as text, with missing cells as NaN."""
-    cells = dict(zip(table.columns, table.to_numpy().T.tolist(), strict=True))
+    numbers = {name: cells for name, cells in columns.items() if cells.fits(decimal)}
     # "NA" may be North America. It means missing among words only if the file uses it so among numbers.
-    in_use = {marker for name in numbers for marker in MISSING.intersection(cells[name])}
-    for name in categories:
-        if kept := sorted(MISSING.intersection(cells[name]) - in_use):
+    in_use = {marker for cells in numbers.values() for marker in cells.markers}
+    typed = {}
+    for name, cells in columns.items():
+        if kept := sorted(cells.markers - in_use):
             message = f"Column {name!r} holds {listing(kept)}, which is read as a category."
-            warnings.warn(f"{message} If it means a missing value, say so (--missing).", stacklevel=3)
-    columns: dict[str, Any] = {}
-    numeric, interpreted = set(numbers), {*numbers, *categories}
-    for name, column in cells.items():
-        if name in numeric and not _are_codes(column):
-            columns[name] = parse(column, decimal)
+            warnings.warn(f"{message} If it means a missing value, say so (--missing).", stacklevel=4)
+        as_numbers = name in numbers and not (keep_codes and cells.are_codes)
+        typed[name] = cells.numbers(decimal) if as_numbers else cells.as_text({"", *in_use})
+    return typed
+
+
+def _empty_by_value(table: pd.DataFrame, request: Request) -> set[str]:
+    """Empty the cells of a typed table that are declared missing, and return the spellings that it has."""
+    features, used = request.features_among(table.columns.tolist()), set()
+    for name in table.columns:
+        for spelling in request.spellings(name in features):
+            if (blank := _matches(table[name], spelling)).any():
+                table[name] = table[name].mask(blank)
+                used.add(spelling)
+    return used
+
+
+def _matches(column: pd.Series, spelling: str) -> np.ndarray:
+    number = number_in(spelling)
+    if column.dtype.kind in "fiu" and number is not None:
+        return (column == number).to_numpy(bool, na_value=False)
+    if pd.api.types.infer_dtype(column) not in ("string", "categorical"):
+        return np.zeros(len(column), bool)
+    alike = [spelling] if number is None else [cell for cell in column.unique() if is_spelled(cell, [spelling])]
+    return column.isin(alike).to_numpy()
+
+
+def _insert_row_names(table: pd.DataFrame, row_names: dict[int, pd.Series], wanted: bool) -> None:
+    at = 0
+    for number, column in row_names.items():
+        counts = _counts_rows(column)
+        if wanted and not counts:
+            table.insert(at, free_name(ROW_NAME, set(table.columns)), column)
+            at += 1
         else:
-            blanks = {"", *in_use} if name in interpreted else {""}
-            columns[name] = pd.array([None if cell in blanks else str(cell) for cell in column], dtype="str")
-    return pd.DataFrame(columns, table.index)
+            kind = "row numbers" if counts else "identifiers"
+            warnings.warn(f"Column {number} has no name, and is left out as {kind}.", stacklevel=3)
 
 
-def _are_codes(cells: list[str]) -> bool:
-    digits = all(cell.isdigit() or not cell or cell in MISSING for cell in cells)
-    return digits and bool(_CODE.search("\n".join(cells)))
+def _counts_rows(column: pd.Series) -> bool:
+    """From 0 as pandas does, or from 1 as R does."""
+    text = column.astype(str)
+    starts = (start for start in (0, 1) if text.iloc[:1].tolist() == [str(start)])
+    return any(text.tolist() == list(map(str, range(start, start + len(text)))) for start in starts)

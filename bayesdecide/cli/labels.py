@@ -1,0 +1,107 @@
+"""A file's target column as labels, where a slip of the pen must not become a class."""
+
+import re
+import unicodedata
+import warnings
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from ..inputs.files.formatting import cell_text
+from ..inputs.missing import MISSING, is_spelled
+from ..inputs.names import bare, listing, meaning
+
+_OUTER_SPACE = re.compile(r"^[\s\u200b\ufeff]+|[\s\u200b\ufeff]+$")
+# The vowels hid and hId are two classes. A spelling is a slip only if another is this many times as common.
+_SLIP_RATIO = 5
+
+
+def read_labels(column: pd.Series, unlabelled: Sequence[str] | None, keep_alike: bool) -> pd.Series:
+    """The labels as written, and missing where unknown. The arguments are --unlabelled and --keep-labels."""
+    if pd.api.types.infer_dtype(column) == "bytes":
+        column = column.map(lambda label: cell_text(label, column.name), na_action="ignore")
+    labels = in_one_spelling(column)
+    if unlabelled is None:
+        _refuse_mostly_blank(labels)
+    else:
+        labels = _without(labels, unlabelled)
+    counts = labels.value_counts().loc[lambda count: count > 0].to_dict()
+    _refuse_measurement(column.name, counts)
+    if not keep_alike:
+        _refuse_doubtful(labels, counts)
+    if markers := sorted({*MISSING, "?"}.intersection(counts)):
+        message = f"The label {listing(markers)} is taken as a class. If it means unknown, say so (--unlabelled)."
+        warnings.warn(message, stacklevel=1)
+    # As integers where that loses nothing, so that 2 sorts before 10.
+    if all(isinstance(label, str) and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in counts):
+        return labels.astype("string").astype("Int64")
+    return labels
+
+
+def in_one_spelling(column: pd.Series) -> pd.Series:
+    """Outer spaces and Unicode forms cannot be seen, so they make no difference of class or category."""
+    if column.dtype.kind != "O":
+        return column
+    forms = defaultdict(list)
+    for label in column.value_counts().index:  # The commonest first.
+        if isinstance(label, str):
+            text = _OUTER_SPACE.sub("", label)
+            forms[unicodedata.normalize("NFKC", text)].append((label, text))
+    spelling: dict[Any, str | None] = {}
+    for alike in forms.values():
+        text = alike[0][1] if len(alike) == 1 else unicodedata.normalize("NFC", alike[0][1])
+        spelling |= {label: text or None for label, _ in alike}
+    if all(label == text for label, text in spelling.items()):
+        return column
+    return column.astype(object).map(lambda label: spelling.get(label, label), na_action="ignore")
+
+
+def _refuse_mostly_blank(labels: pd.Series) -> None:
+    if 2 * (count := labels.isna().sum()) > len(labels):
+        raise ValueError(
+            f"The target {labels.name!r} is blank in {count:,} of {len(labels):,} rows. If a label is written only "
+            "on the first row of its block, fill it down. If those rows have no known class, add --unlabelled."
+        )
+
+
+def _without(labels: pd.Series, unknown: Sequence[str]) -> pd.Series:
+    distinct = labels.dropna().unique().tolist()
+    for spelling in unknown:
+        wanted = [unicodedata.normalize("NFKC", spelling.strip())]
+        found = [label for label in distinct if is_spelled(unicodedata.normalize("NFKC", str(label)), wanted)]
+        if not found:
+            message = f"No label matches --unlabelled {spelling!r}. The labels are {listing(distinct, 12)}."
+            warnings.warn(message, stacklevel=1)
+        labels = labels.convert_dtypes().mask(labels.isin(found)) if found else labels
+    return labels
+
+
+def _refuse_measurement(name: Any, counts: dict[Any, int]) -> None:
+    """Labels are read as text, so the library would make a class of every number."""
+    if len(counts) > max(20, (n_rows := sum(counts.values())) / 2):
+        raise ValueError(
+            f"The target {name!r} has {len(counts):,} different values in {n_rows:,} rows, so it "
+            "looks like a measurement or an identifier. Choose a column that holds classes."
+        )
+
+
+def _refuse_doubtful(labels: pd.Series, counts: dict[Any, int]) -> None:
+    """`counts` has the commonest label first."""
+    usual: dict[Any, str] = {}
+    doubtful = {}
+    for label in sorted((label for label in counts if isinstance(label, str)), key=lambda label: "?" in label):
+        twin = usual.setdefault(meaning(bare(label)), label)
+        if twin != label and ("?" in label or counts[label] == 1 or _SLIP_RATIO * counts[label] <= counts[twin]):
+            doubtful[label] = twin
+    if doubtful:
+        pairs = [
+            f"{label!r} ({labels.index.name} {labels.index[labels.isin([label])][0]}) beside {twin!r}"
+            for label, twin in list(doubtful.items())[:6]
+        ]
+        raise ValueError(
+            f"The target {labels.name!r} has {', '.join(pairs)}. If they are one class, spell them the same. If "
+            f"the class is in doubt, add --unlabelled {' '.join(map(repr, doubtful))}. If they are different "
+            "classes, add --keep-labels."
+        )
