@@ -13,17 +13,23 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
-from . import archive, chunked, decision
+from . import chunked, decision, storage
 from .arrays import Floats
-from .families.base import Family, Sampling
-from .families.default import default_family
-from .inputs.labels import encode_groups, encode_labels, loss_table
+from .core.arviz_labels import allow_label_dimension
+from .core.family import Settings
+from .core.sampling import Sampling
+from .inputs.labels import encode_groups, loss_table
+from .inputs.names import warn
+from .inputs.rows import Rows
 from .inputs.sample import Sample
+from .inputs.samples import labelled_sample
 from .inputs.schema import Schema, row_index
 from .inputs.stand_ins import warn_of_stand_ins
-from .inputs.unlabelled import labelled_part
 from .kernels.threads import map_chunks
-from .model import Model
+from .models.census import Census
+from .models.model import Model
+from .models.single import SingleModel
+from .models.training import train
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -43,6 +49,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         states an uncertain one. Every predicting call takes another, with no refit.
     categorical
         Names or positions of numeric columns that are categories.
+    detection_limits
+        `{column: limit}`. Cells such as ND and <LOD, and values at or under the limit, lie below it.
     sampler
         "auto" is the fastest correct sampler for the family; "nuts" is PyMC.
     sampler_kwargs
@@ -57,10 +65,11 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        family: Family | None = None,
+        family: Settings | None = None,
         *,
         class_prior: Any = None,
         categorical: Any = None,
+        detection_limits: Any = None,
         sampler: str = "auto",
         sampler_kwargs: Mapping[str, Any] | None = None,
         draws: int = 500,
@@ -70,6 +79,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         self.family = family
         self.class_prior = class_prior
         self.categorical = categorical
+        self.detection_limits = detection_limits
         self.sampler = sampler
         self.sampler_kwargs = sampler_kwargs
         self.draws = draws
@@ -77,20 +87,19 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
-        """Infer the posterior. Rows of one of `groups` (a patient, a site) stay together in every split."""
+        """Infer the posterior. A label may be missing, or a set of candidates.
+
+        Rows of one of `groups` (a patient, a site) stay together in every split, and count as fewer cases.
+        """
         sampling = self._sampling()
-        if not isinstance(self.family, Family | None):
+        if not isinstance(self.family, Settings | None):
             raise TypeError(f"family must be None or a family such as Gaussian(), but is {self.family!r}.")
-        X, y, groups = labelled_part(X, y, groups)
-        schema = Schema.infer(X, self.categorical)
-        rows = _checked_copy(schema, schema.encode(X))
-        schema = schema.with_constants(rows)
-        classes, labels = encode_labels(y, len(rows))
-        names, codes = ((), None) if groups is None else encode_groups(groups, len(rows))
-        sample = Sample(rows, labels, schema.columns, tuple(classes.tolist()), codes, names)
+        schema = Schema.infer(X, self.categorical, self.detection_limits)
+        classes, sample = labelled_sample(_checked_copy(schema, schema.read(X)), y, groups, schema.columns)
+        schema = schema.with_constants(sample.rows.filled)
         warn_of_stand_ins(sample)
-        family = default_family(sample) if self.family is None else clone(self.family)
-        model = Model.train(schema, classes, family, self.class_prior, sample, sampling)
+        _warn_of_unlabelled_rows(sample)
+        model = train(schema, classes, self.family and clone(self.family), self.class_prior, sample, sampling)
         model.warn_if_chains_disagree()
         return self._adopt(model)
 
@@ -115,8 +124,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def from_pymc(cls, model: Any, idata: Any, *, class_prior: Any = None, **options: Any) -> Self:
-        """A ready classifier from a PyMC fit. `options` are those of `families.custom.adopt_pymc`."""
-        from .families.custom import adopt_pymc
+        """A ready classifier from a PyMC fit. `options` are those of `families.pymc.adopt_pymc`."""
+        from .families.pymc import adopt_pymc
 
         return cls._ready(class_prior, *adopt_pymc(model, idata, **options))
 
@@ -161,26 +170,30 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         """The action of least risk for each row, or none, as a DataFrame with the input's index.
 
         `loss` is `{true class: {action: cost}}` or a frame indexed by true class, and `reject_cost` is the
-        cost of "don't know" in its units. `min_typicality` also rejects a row that is less typical than
-        that of every class. `risk` is the expected loss of what was done.
+        cost of "don't know" in its units. `risk` is the expected loss of what was done.
+
+        With a `reject_cost`, a row that lies far beyond the range of every class is rejected as atypical. A
+        `min_typicality` rejects instead any row that is less typical than that of every class; 0 rejects none.
         """
         if min_typicality is not None and not 0 <= min_typicality <= 1:
             raise ValueError(f"min_typicality is a probability, such as 0.01, but is {min_typicality}.")
         if chunked.applies_to(X):
             options = {"reject_cost": reject_cost, "loss": loss, "class_prior": class_prior}
-            method = partial(self._for_blocks(groups).decide, min_typicality=min_typicality, **options)
-            return chunked.decide(method, X)
+            return chunked.decide(partial(self._for_blocks(groups).decide, min_typicality=min_typicality, **options), X)
         actions, matrix = (self._model.classes, None) if loss is None else loss_table(loss, self._model.classes)
-        result = self._apply(partial(Model.decide, loss=matrix, reject_cost=reject_cost), X, class_prior, groups)
-        action = result["action"]
+        method = partial(Model.decide, loss=matrix, reject_cost=reject_cost, least=min_typicality)
+        result = self._apply(method, X, class_prior, groups)
+        action, strangers = result["action"], np.flatnonzero(result["stranger"])
         reason = (action == decision.REJECT).view(np.int8) - 1
-        if min_typicality is not None:
-            if np.isnan(result["typicality"]).any():
-                raise ValueError("min_typicality needs random rows from each class, which these densities cannot give.")
-            atypical = result["typicality"] < min_typicality
-            action[atypical], reason[atypical] = decision.REJECT, REASONS.index("atypical")
+        if reject_cost is not None or min_typicality is not None:
+            action[strangers], reason[strangers] = decision.REJECT, REASONS.index("atypical")
             if reject_cost is not None:
-                result["risk"][atypical] = reject_cost
+                result["risk"][strangers] = reject_cost
+        elif len(strangers):
+            warn(
+                f"{len(strangers):,} of the {len(action):,} rows ({len(strangers) / len(action):.0%}) lie far beyond "
+                "the range of every class, so their decisions mean little. Check their units, or give a reject_cost."
+            )
         columns = {
             "decision": _categorical(action, actions),
             "rejected": reason >= 0,
@@ -198,11 +211,12 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
 
     def save(self, path: str | PathLike[str], *, include_data: bool = False) -> None:
         """Write one netCDF file, which `load`, xarray and ArviZ open. It holds training rows only if asked."""
-        archive.save(path, self.get_params(deep=False), self._model, include_data)
+        storage.save(path, self.get_params(deep=False), self._model, include_data)
 
     @property
     def idata_(self) -> "xr.DataTree":
         """The posterior, as ArviZ's DataTree. It is built on first use."""
+        allow_label_dimension()  # An unpickled classifier may be the first in its process.
         return self._model.idata
 
     @cached_property
@@ -219,7 +233,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     @property
     def weights_(self) -> pd.Series:
         """The weights of `members_`."""
-        return pd.Series([m.weight for m in self._model.fit.members], list(self.members_), name="weight")
+        return pd.Series([part.weight for part in self._model.parts], list(self.members_), name="weight")
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -231,7 +245,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
 
     def __dir__(self) -> list[str]:
         """Hides `idata_` until it is built: scikit-learn's display reads every attribute that is listed."""
-        built = "idata" in vars(getattr(self, "model_", self))
+        built = "own_idata" in vars(getattr(self, "model_", self))
         return [name for name in object.__dir__(self) if (built or name != "idata_") and hasattr(self, name)]
 
     @property
@@ -243,7 +257,16 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
     @classmethod
     def _ready(cls, class_prior: Any, *parts: Any) -> Self:
         schema, classes, counts, family, fit, sample = parts
-        model = Model(schema, classes, counts, family, fit, class_prior, sample)
+        census = Census.of_counts(counts) if sample is None else Census.of(sample)
+        model = SingleModel(
+            schema=schema,
+            classes=classes,
+            family=family,
+            fit=fit,
+            prior_setting=class_prior,
+            census=census,
+            sample=sample,
+        )
         model.class_prior()  # Refuses a bad prior now.
         size = {"draws": fit.sampling.draws, "chains": fit.sampling.chains}
         return cls(family, class_prior=class_prior, **size)._adopt(model)
@@ -260,7 +283,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         """A copy that only predicts, and is light to send to other machines."""
         if groups is not None:
             raise ValueError("groups cannot go with a chunked or gridded X. Predict each group's rows as a table.")
-        return clone(self)._adopt(replace(self._model, sample=None, stored_idata=None))
+        return clone(self)._adopt(replace(self._model.without_rows(), stored_idata=None))
 
     def _sampling(self) -> Sampling:
         if self.sampler not in ("auto", "nuts"):
@@ -278,7 +301,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
 
     def _apply(self, method: Callable[..., Any], X: Any, class_prior: Any, groups: Any) -> Any:
         model = self._model
-        rows, prior = model.schema.encode(X), model.class_prior(class_prior)
+        rows, prior = model.schema.read(X), model.class_prior(class_prior)
         if groups is None:
             return method(model, rows, prior)
         names, codes = encode_groups(groups, len(rows))
@@ -287,20 +310,29 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
 
 def load(path: str | PathLike[str], *, build: Any = None) -> BayesClassifier:
     """Open a saved classifier. `build` is a `PyMCFamily`'s function, which no file holds."""
-    settings, model = archive.load(path, build)
+    settings, model = storage.load(path, build)
     return BayesClassifier(**settings)._adopt(model)
 
 
-def _checked_copy(schema: Schema, rows: Floats) -> Floats:
+def _checked_copy(schema: Schema, rows: Rows) -> Rows:
     """A copy, so that later edits to X leave the model alone."""
-    out = np.empty_like(rows)
+    out = np.empty_like(rows.values)
 
     def fill(at: slice) -> None:
-        out[at] = rows[at]
+        out[at] = rows.values[at]
         schema.refuse_infinite(out[at], at.start)
 
-    map_chunks(fill, len(rows), rows.shape[1], small=True)
-    return out
+    map_chunks(fill, len(rows), rows.width, small=True)
+    return replace(rows, values=out)
+
+
+def _warn_of_unlabelled_rows(sample: Sample) -> None:
+    """A blank label is as often a slip as an unknown case."""
+    if sample.doubtful is not None and (count := int(sample.doubtful.candidates.all(axis=1).sum())):
+        warn(
+            f"{count:,} of the {len(sample) + len(sample.doubtful.rows):,} rows are unlabelled. The built-in families "
+            "learn from them, and no measured error rests on them. If their labels were lost, restore them."
+        )
 
 
 def _categorical(codes: Any, categories: Any) -> pd.Categorical:

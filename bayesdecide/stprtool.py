@@ -20,6 +20,7 @@ from . import decision
 from .analysis.error import bayes_error
 from .arrays import Floats, Ints
 from .classifier import BayesClassifier
+from .inputs.rows import Rows
 
 
 class Struct(dict[str, Any]):
@@ -41,10 +42,10 @@ def bayescls(X: ArrayLike, model: Any) -> tuple[Ints, Floats]:
     rows = _rows(X)
     classes = _field(model, "Pclass", None)
     if classes is None:  # One Gaussian a class, as `mlcgmm` gives.
-        classes = list(map(stats.multivariate_normal, *_gaussians(model)))
+        classes = list(map(stats.multivariate_normal, *_gaussians(model), strict=True))
     densities = {k: _density(given) for k, given in enumerate(classes, start=1)}
     clf = BayesClassifier.from_densities(densities, _prior(model, len(densities)), n_features=rows.shape[1])
-    log_joint = clf.model_.log_density(rows) + clf.model_.own_prior.log_mean
+    log_joint = clf.model_.log_density(Rows(rows)) + clf.model_.own_prior.log_mean
     eps = _field(model, "eps", None)
     return decision.decide(log_joint, reject_cost=eps).action + 1, np.exp(log_joint).T
 
@@ -96,7 +97,7 @@ def bayeserr(model: Any) -> tuple[float, float, float, Floats]:
     means, variances = _two_gaussians(model)
     if means.shape[1] != 1:
         raise ValueError(f"bayeserr needs one feature, not {means.shape[1]}. bayes_error takes any number.")
-    densities = dict(enumerate(map(stats.norm, means.ravel(), np.sqrt(variances.ravel())), start=1))
+    densities = dict(enumerate(map(stats.norm, means.ravel(), np.sqrt(variances.ravel()), strict=True), start=1))
     result = bayes_error(BayesClassifier.from_densities(densities, _prior(model, 2), draws=1, chains=1))
     first, second = result["class_bayes_error"].values.ravel().tolist()
     ends = np.column_stack([result["region_lower"], result["region_upper"]])
@@ -158,7 +159,7 @@ def _two_gaussians(model: Any) -> tuple[Floats, Floats]:
 def _density(given: Any) -> Any:
     if not isinstance(given, Mapping) and not hasattr(given, "Mean"):
         return given
-    parts = list(map(stats.multivariate_normal, *_gaussians(given)))
+    parts = list(map(stats.multivariate_normal, *_gaussians(given), strict=True))
     if len(parts) == 1:
         return parts[0]
     log_weights = np.log(_prior(given, len(parts)))

@@ -38,7 +38,7 @@ def measure(name, distribution, rows, expected):
     decisions = clf.decide(rows)
     for copy in (loaded, pickle.loads(pickle.dumps(clf))):
         np.testing.assert_allclose(
-            copy.model_.log_density(rows[:20] * 1.0)[:, 0], expected[:20], atol=1e-9, err_msg=name
+            copy.model_.log_density(copy.model_.schema.read(rows[:20]))[:, 0], expected[:20], atol=1e-9, err_msg=name
         )
     np.testing.assert_allclose(loaded.decide(rows[:20]).typicality, decisions.typicality[:20], err_msg=name)
     ranks = np.searchsorted(np.sort(expected), expected + 1e-9) / len(rows)

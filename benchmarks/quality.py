@@ -63,7 +63,7 @@ def held_out(X, y, fold, seed):
         longest = max(longest, time.perf_counter() - start)
         probability[test] = clf.predict_proba(X[test])
         # `predictive` gives the same, along with intervals that are not needed here.
-        typical = clf.model_.fit.log_density_and_typicality(clf.model_.schema.encode(X[test]))[1]
+        typical = clf.model_.typicality(clf.model_.schema.read(X[test]))
         typicality[test] = typical[np.arange(test.sum()), y[test]]
     return probability, typicality, longest
 

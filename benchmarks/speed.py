@@ -19,7 +19,7 @@ from sklearn.naive_bayes import GaussianNB
 from timing import race, run, seconds, table
 
 import bayesdecide as bd
-from bayesdecide.families.components.nuts_fit import NutsFit
+from bayesdecide.components.nuts import NutsPosterior
 
 SHAPES = [(100_000, 2, 2), (1_000_000, 2, 2), (200_000, 4, 3), (200_000, 10, 5), (100_000, 20, 3), (100_000, 36, 6)]
 
@@ -129,7 +129,7 @@ def averaging():
         exact, posterior = clf.model_.fit, clf.idata_["posterior"]
         # The route that NUTS's draws take, without waiting for NUTS.
         values = exact.draws(np.arange(1000)).values
-        clf.model_ = replace(clf.model_, fit=NutsFit(exact.sampling, classes, exact.structure, values, {}))
+        clf.model_ = replace(clf.model_, fit=NutsPosterior(exact.sampling, classes, exact.structure, values, {}))
         roots = np.linalg.inv(np.linalg.cholesky(posterior["cov"].values.reshape(1000, classes, features, features)))
         offsets = (roots @ posterior["mu"].values.reshape(1000, classes, features, 1))[..., 0]
         parameters = roots, offsets, np.linalg.slogdet(roots)[1]

@@ -56,12 +56,13 @@ def decide(capsys):
     return decide
 
 
-def library(table):
-    return bd.BayesClassifier(bd.Gaussian()).fit(table.drop(columns="site"), table["site"])
+def library(table, groups=None):
+    clf = bd.BayesClassifier(bd.Gaussian(), draws=4, chains=1, random_state=0)
+    return clf.fit(table.drop(columns="site"), table["site"], groups=groups)
 
 
-def assert_fitted_on(table):
-    loaded, expected = bd.load("model.nc"), library(table)
+def assert_fitted_on(table, groups=None):
+    loaded, expected = bd.load("model.nc"), library(table, groups)
     assert repr(loaded.classes_.tolist()) == repr(expected.classes_.tolist())
     assert loaded.feature_names_in_.tolist() == expected.feature_names_in_.tolist()
     np.testing.assert_allclose(loaded.predict_proba(CASES), expected.predict_proba(CASES))
@@ -146,7 +147,7 @@ def test_a_doubtful_label_stops_the_fit_and_each_remedy_works(fit, label, count)
     err = fit(table, status=1)
     assert f"{label!r} (line 2) beside 'east'" in err and f"--unlabelled {label!r}" in err and "--keep-labels" in err
     assert f"{count} of the 60 rows are unlabelled" in fit(table, "--unlabelled", label)
-    assert_fitted_on(CLEAN[count:])
+    assert_fitted_on(relabelled(None, CLEAN.index < count))
     fit(table, "--keep-labels")
     assert label in bd.load("model.nc").classes_
 
@@ -170,25 +171,25 @@ def test_outer_spaces_and_unicode_forms_make_no_class(fit, suffix):
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
 @pytest.mark.parametrize("labels", [CLEAN["site"], pd.Series(10 - 8 * WEST, dtype="Int64")], ids=["text", "numbers"])
-def test_rows_with_a_blank_label_are_left_out(fit, suffix, labels):
+def test_rows_with_a_blank_label_are_unlabelled(fit, suffix, labels):
     table = CLEAN.assign(site=labels.mask(FIRST), patient=pd.Series(CLEAN.index // 3).mask(FIRST))
     assert "2 of the 60 rows are unlabelled" in fit(table, "--groups", "patient", suffix=suffix)
-    assert_fitted_on(CLEAN.assign(site=labels)[2:])
+    assert_fitted_on(table.drop(columns="patient"), table["patient"])
 
 
 def test_mostly_blank_labels_must_be_meant(fit):
     table = relabelled(None, CLEAN.index % 3 > 0)
     assert "blank in 40 of 60 rows" in fit(table, status=1)
     assert "40 of the 60 rows" in fit(table, "--unlabelled")
-    assert_fitted_on(CLEAN[::3])
+    assert_fitted_on(table)
     assert "No label matches --unlabelled 'East'" in fit(table, "--unlabelled", "East")
 
 
 def test_a_word_for_missing_is_no_label_and_a_number_for_unknown_matches_by_value(fit):
     fit(relabelled("?"), "--missing", "?")
-    assert_fitted_on(CLEAN[2:])
+    assert_fitted_on(relabelled(None))
     fit(table := CLEAN.assign(site=np.where(FIRST, -1, WEST)), "--unlabelled", "-1.0", suffix="parquet")
-    assert_fitted_on(table[2:])
+    assert_fitted_on(table.assign(site=table["site"].astype("Int64").mask(FIRST)))
 
 
 def test_codes_are_categories_and_identifiers_get_their_own_advice(fit):

@@ -108,6 +108,6 @@ def write_files(folder):
 
 
 if __name__ == "__main__":
-    from bayesdecide.storage import FORMAT_VERSION
+    from bayesdecide.storage.netcdf import FORMAT_VERSION
 
     write_files(SAVED / f"format-{FORMAT_VERSION}")

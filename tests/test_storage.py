@@ -13,7 +13,8 @@ import pytest
 import xarray as xr
 from sklearn.base import BaseEstimator
 
-from bayesdecide import storage
+from bayesdecide.records import RECORDS, saved
+from bayesdecide.storage import netcdf
 from bayesdecide.storage.packing import pack, unpack
 
 
@@ -33,11 +34,18 @@ class Settings(BaseEstimator):
         self.inner = inner
 
 
-TYPES = {kind.__name__: kind for kind in (Record, Pair, Settings)}
+@pytest.fixture(autouse=True)
+def declared():
+    tags = {"test record": (Record, "value"), "test pair": (Pair, "left right"), "test settings": (Settings, "inner")}
+    for tag, (kind, fields) in tags.items():
+        saved(tag, fields)(kind)
+    yield
+    for tag in tags:
+        RECORDS.pop(tag, None)
 
 
 def again(state, functions=None):
-    return unpack(*pack(state, TYPES), TYPES, functions)
+    return unpack(*pack(state), functions, [])
 
 
 @pytest.fixture
@@ -48,7 +56,7 @@ def tree():
 
 @pytest.fixture
 def path(tmp_path, tree):
-    storage.write(tmp_path / "model.nc", {"weights": np.arange(500.0)}, tree, TYPES)
+    netcdf.write(tmp_path / "model.nc", {"weights": np.arange(500.0)}, tree)
     return tmp_path / "model.nc"
 
 
@@ -100,7 +108,7 @@ def test_pandas_objects_keep_their_labels():
 
 def test_a_shared_array_is_stored_once():
     shared = np.zeros(100)
-    _, arrays = pack([Record(shared), Record(shared)], TYPES)
+    _, arrays = pack([Record(shared), Record(shared)])
     assert len(arrays) == shared.nbytes
 
 
@@ -108,28 +116,29 @@ def test_a_function_is_stored_as_its_name():
     assert again(Settings(np.mean), lambda name: f"asked for {name}").inner == "asked for mean"
 
 
-@pytest.mark.parametrize("value", [object(), np.random.default_rng(0), Record(1)])
+@pytest.mark.parametrize("value", [object(), np.random.default_rng(0), BaseEstimator()])
 def test_what_cannot_be_saved_is_refused_before_the_file_is_touched(path, tree, value):
     before = path.read_bytes()
     with pytest.raises(TypeError, match=f"Cannot save a {type(value).__name__}"):
-        storage.write(path, [value], tree, {})
+        netcdf.write(path, [value], tree)
     assert path.read_bytes() == before
 
 
 def test_only_allowed_classes_are_rebuilt(path, tree):
-    storage.write(path, Record(1), tree, TYPES)
-    with pytest.raises(ValueError, match="names the class Record"):
-        storage.read(path, {}, None)
+    netcdf.write(path, Record(1), tree)
+    del RECORDS["test record"]
+    with pytest.raises(ValueError, match=r"names the record .?test record"):
+        netcdf.read(path, None)
 
 
 def test_xarray_opens_the_file(path, tree):
     opened = xr.load_datatree(path, engine="h5netcdf")
-    assert opened.attrs["format_version"] == 1
+    assert opened.attrs["format_version"] == netcdf.FORMAT_VERSION
     xr.testing.assert_equal(opened["posterior"].to_dataset(), tree["posterior"].to_dataset())
 
 
 def test_the_tree_outlives_the_file_and_a_pickle(path, tree):
-    state, load_tree = storage.read(path, TYPES, None)
+    state, load_tree = netcdf.read(path, None)
     path.unlink()
     assert state["weights"][-1] == 499
     xr.testing.assert_identical(pickle.loads(pickle.dumps(load_tree))(), tree)
@@ -140,8 +149,8 @@ def test_labels_and_attributes_that_netcdf_lacks_become_text(path):
         coords={"level": np.array([1, "a"], object), "band": pd.cut([1, 9], [0, 5, 10]).categories},
         attrs={"tuned": True, "options": {"a": None}, "draws": 4},
     )
-    storage.write(path, None, xr.DataTree.from_dict({"posterior": group}), {})
-    back = storage.read(path, {}, None)[1]()["posterior"]
+    netcdf.write(path, None, xr.DataTree.from_dict({"posterior": group}))
+    back = netcdf.read(path, None)[1]()["posterior"]
     assert back["level"].values.tolist() == ["1", "a"]
     assert back["band"].values.tolist() == ["(0, 5]", "(5, 10]"]
     assert back.attrs == {"tuned": "True", "options": "{'a': None}", "draws": 4}
@@ -153,7 +162,7 @@ def test_truncated_files_are_named(path):
     for size in (8, 100, len(content) // 2, len(content) - 1):
         path.write_bytes(content[:size])
         with pytest.raises(ValueError, match=r"model\.nc is truncated or damaged"):
-            storage.read(path, TYPES, None)
+            netcdf.read(path, None)
 
 
 def test_a_changed_byte_anywhere_is_noticed(path):
@@ -161,21 +170,21 @@ def test_a_changed_byte_anywhere_is_noticed(path):
     for at in range(8, len(content), 97):
         path.write_bytes(content[:at] + bytes([content[at] ^ 0x10]) + content[at + 1 :])
         with pytest.raises(ValueError, match=r"model\.nc is truncated or damaged"):
-            storage.read(path, TYPES, None)
+            netcdf.read(path, None)
 
 
 def test_foreign_files_are_named(path, tree):
     for content in (b"", b"a,b\n1,2\n", pickle.dumps([1]), bytes(tree.to_netcdf(engine="h5netcdf"))):
         path.write_bytes(content)
         with pytest.raises(ValueError, match="not a bayesdecide model"):
-            storage.read(path, TYPES, None)
+            netcdf.read(path, None)
 
 
 def test_a_newer_format_asks_for_an_upgrade(path):
     with h5py.File(path, "r+") as file:
-        file.attrs["format_version"] = 2
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
-        storage.read(path, TYPES, None)
+        file.attrs["format_version"] = 99
+    with pytest.raises(ValueError, match=r"version 99.*Upgrade"):
+        netcdf.read(path, None)
 
 
 def run(code, path):
@@ -183,17 +192,17 @@ def run(code, path):
 
 
 def test_reading_the_state_does_not_import_xarray(path):
-    code = "import sys, bayesdecide.storage as s; s.read(sys.argv[1], {}, None); print('xarray' in sys.modules)"
+    code = "import sys, bayesdecide.storage.netcdf as s; s.read(sys.argv[1], None); print('xarray' in sys.modules)"
     assert run(code, path).stdout == "False\n"
 
 
 SAVE_PAST_A_SIZE_LIMIT = """
 import resource, signal, sys, numpy, xarray, h5netcdf
-from bayesdecide import storage
+from bayesdecide.storage import netcdf
 signal.signal(signal.SIGXFSZ, signal.{})
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
-storage.write(sys.argv[1], numpy.ones(100_000), xarray.DataTree(), {{}})
+netcdf.write(sys.argv[1], numpy.ones(100_000), xarray.DataTree())
 """
 
 

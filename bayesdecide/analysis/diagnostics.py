@@ -1,19 +1,21 @@
 """Every check of a fitted classifier, in one call."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial, singledispatch
 from typing import Any
 
 import pandas as pd
 
 from ..classifier import BayesClassifier
-from ..inputs.unlabelled import labelled_part
-from ..model import Model
+from ..models.model import Model
+from ..models.stacked import StackedModel
 from . import held_out
-from .checks import fit, predictions, prior, sampling, table
-from .checks.record import Check, Evidence, Finding, Skipped
+from .checks import fit, predictions, prior, sampling, table, twins
+from .checks.record import Advice, Check, Evidence, Finding, Skipped
 
-_CHECKS: dict[str, Callable[[Evidence], Finding]] = {
+type Checks = dict[str, Callable[[Evidence], Finding]]
+
+_CHECKS: Checks = {
     "Monte Carlo error": sampling.monte_carlo_error,
     "predictive fit": fit.predictive_fit,
     "prior sensitivity": prior.prior_sensitivity,
@@ -23,9 +25,8 @@ _CHECKS: dict[str, Callable[[Evidence], Finding]] = {
     "expected error": predictions.expected_error,
     "codes for unmeasured": table.codes_for_unmeasured,
     "missing by class": table.missing_by_class,
+    "near-twins": twins.near_twins,
 }
-# A stack's members run their long chains only when asked. So many are, heaviest first, within so much work.
-_MOST_TRACES, _TRACE_WORK = 3, 10_000_000_000
 
 
 class Diagnosis(list[Check]):
@@ -52,35 +53,38 @@ def diagnose(clf: BayesClassifier, X: Any = None, y: Any = None) -> Diagnosis:
     classifier that does not hold them. Rows are named by their positions, never by their values.
     """
     model = held_out.model_of(clf)
-    X, y, _ = labelled_part(X, y)
-    evidence = Evidence(clf, X, y, held_out.labelled_rows(model, X, y))
-    return Diagnosis([*_convergence(model), *(_run(name, check, evidence) for name, check in _CHECKS.items())])
+    checks, advice = _suited_to(model)
+    evidence = Evidence(clf, X, y, held_out.labelled_rows(model, X, y), advice)
+    # A stack's describing model may have no weight, and its parameters are quoted all the same.
+    parts = {part.name: part for part in (*model.parts, model.described)}
+    of_parts = [
+        _run("convergence", partial(sampling.part_convergence, part), evidence, name) for name, part in parts.items()
+    ]
+    return Diagnosis([*of_parts, *(_run(name, check, evidence) for name, check in checks.items())])
 
 
-def _convergence(model: Model) -> Iterator[Check]:
-    if not model.members:
-        yield _run("convergence", sampling.convergence, model)
-    traces, work, left_out = _MOST_TRACES, _TRACE_WORK, []
-    for name, member in model.members.items():
-        if not member.is_exact:
-            cost = int(model.counts.sum()) * member.fit.draw_size * member.fit.sampling.total
-            if not traces or cost > work:
-                left_out.append(name)
-                continue
-            traces, work = traces - 1, work - cost
-        check = _run("convergence", sampling.convergence, member, name)
-        if check.verdict in ("warn", "fail"):
-            # The stack's own claims were measured out of fold, with whatever its members' chains did.
-            advice = "the stack's measured results stand, but do not quote this member's parameters"
-            check = replace(check, verdict="warn", message=f"{check.message.rpartition(': ')[0]}: {advice}.")
-        yield check
-    if left_out:
-        note = "To save time, some members' long chains were not run: call diagnose on those in `members_`."
-        yield Check("convergence", "skipped", {"members": left_out}, note, f"{len(left_out)} not run")
+@singledispatch
+def _suited_to(model: Model) -> tuple[Checks, Advice]:
+    return _CHECKS, Advice(
+        misfit="try StudentT, Mixture, a log scale or the default stack",
+        miscalibration="try a more flexible family or the default stack",
+        noise="raise `draws` and `chains`",
+    )
 
 
-def _run[Subject](name: str, check: Callable[[Subject], Finding], subject: Subject, member: str | None = None) -> Check:
+@_suited_to.register
+def _suited_to_a_stack(model: StackedModel) -> tuple[Checks, Advice]:
+    """It claims its probabilities, and no densities."""
+    checks: Checks = {
+        "predictive fit": fit.typical_in_number,
+        "prior sensitivity": prior.member_sensitivity,
+        "expected error": predictions.doubt_against_error,
+    }
+    return _CHECKS | checks, Advice("check how they were measured", "gather more rows", "raise `draws`")
+
+
+def _run(name: str, check: Callable[[Evidence], Finding], evidence: Evidence, member: str | None = None) -> Check:
     try:
-        return Check(name, *check(subject), member)
+        return Check(name, *check(evidence), member)
     except (Skipped, NotImplementedError) as reason:
         return Check(name, "skipped", {}, str(reason), member)

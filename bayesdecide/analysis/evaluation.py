@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from ..arrays import Bools
 from ..classifier import BayesClassifier
-from ..families.class_prior import ClassPrior
+from ..core.class_prior import ClassPrior
+from ..core.columns import column_mask
 from ..inputs.sample import Sample
 from ..inputs.schema import row_index
-from ..inputs.unlabelled import labelled_part
-from ..model import Model
+from ..models.model import Model
+from ..models.predictions import Predictions
+from ..models.single import FOLDS
 from . import held_out
-from .held_out import Predictions
 from .rates import Weighting
 from .rule import Rule
 from .scores import Comparison, Evaluation
@@ -36,6 +38,8 @@ def evaluate(
     loss: Any = None,
     reject_cost: float | None = None,
     class_prior: Any = None,
+    min_typicality: float | None = None,
+    columns: Any = None,
     ci_prob: float = 0.89,
 ) -> Any:
     """An `Evaluation` of a classifier or, for a list or dict of them, a `Comparison` on the same folds.
@@ -44,31 +48,33 @@ def evaluate(
     ----------
     X, y
         A test set or, if `cv` is given, the rows to cross-validate. Left out, they are the training rows.
+        Training rows are always predicted out of fold, however they are given.
     cv
         A number of folds, "loo", "group" (leave one group out), or a scikit-learn splitter. The default is
-        5 folds, except that a lone stack reuses its own, which is quick and slightly optimistic.
+        5 folds, except that a lone stack reuses its own, which takes no time.
     groups
         Rows of one group stay on one side of every split, and count as one case in standard errors. The
         default is the groups given to `fit`.
-    loss, reject_cost
+    loss, reject_cost, min_typicality
         As in `decide`.
     class_prior
         Predict under this prior, and reweight every rate to it. Cross-validation defaults to the
         classifier's own prior if that was stated; a test set is otherwise taken as it comes.
+    columns
+        Score the cases as if only these columns had been measured.
     """
     if not 0 < ci_prob < 1:
         raise ValueError(f"ci_prob must lie strictly between 0 and 1, such as 0.89, but is {ci_prob}.")
-    if isinstance(cv, Integral | str | None):  # A splitter may refer to rows by their positions.
-        X, y, groups = labelled_part(X, y, groups)
     several = isinstance(clf, Mapping | list | tuple)
     named = _by_name(clf) if several else {None: clf}
     models = [held_out.model_of(_fitted(one, X, y, groups, cv)) for one in named.values()]
     samples = [held_out.labelled_rows(model, X, y, groups) for model in models]
     first, rule = models[0], Rule.of(models[0].classes, loss, reject_cost)
     prior = None if class_prior is None else first.class_prior(class_prior)
-    if several or cv is not None or X is not None:
-        results = _predict(models, _comparable(models, samples), cv, is_test_set=X is not None and cv is None)
-    elif found := held_out.out_of_sample(first, samples[0]):
+    shown = [None if columns is None else column_mask(columns, model.schema.columns, "columns") for model in models]
+    if several or cv is not None:
+        results = _predict(models, _comparable(models, samples), cv, shown, min_typicality)
+    elif found := held_out.out_of_sample(first, samples[0], shown[0], min_typicality):
         results = [found]
     else:
         raise ValueError(_NO_ROWS)
@@ -77,25 +83,14 @@ def evaluate(
     weighting = Weighting.of(results[0], first.classes, population)
     method = results[0].method + ("" if population is None else ", reweighted to the class prior")
     index = pd.Index(results[0].positions) if X is None else row_index(X)[results[0].positions]
-    columns = pd.Index(first.classes, name="label")
-    evaluations = {
-        name: Evaluation(
-            method, pd.DataFrame(result.probabilities(prior), index, columns), ci_prob, result.labels, weighting, rule
+    labels, rejects = pd.Index(first.classes, name="label"), reject_cost is not None or min_typicality is not None
+    evaluations = {}
+    for name, result in zip(named, results, strict=True):
+        table = pd.DataFrame(result.probabilities(prior), index, labels)
+        evaluations[name] = Evaluation(
+            method, table, ci_prob, result.labels, weighting, rule, result.strangers(prior), rejects
         )
-        for name, result in zip(named, results, strict=True)
-    }
     return Comparison(evaluations) if several else evaluations[None]
-
-
-def evaluate_out_of_sample(clf: BayesClassifier, X: Any = None, y: Any = None, **options: Any) -> Evaluation:
-    """`evaluate`, but cross-validated if `X, y` turn out to be the rows that `clf` was trained on."""
-    model = held_out.model_of(clf)
-    sample = held_out.labelled_rows(model, X, y)
-    if sample is None or not held_out.is_training(model, sample):
-        return evaluate(clf, X, y, **options)
-    if model.sample is None and model.fit.held_out is None:
-        return evaluate(clf, X, y, **{"cv": held_out.FOLDS} | options)
-    return evaluate(clf, **options)
 
 
 def _by_name(classifiers: Any) -> dict[Any, Any]:
@@ -129,11 +124,17 @@ def _comparable(models: list[Model], samples: list[Sample | None]) -> list[Sampl
     return held
 
 
-def _predict(models: list[Model], samples: list[Sample], cv: Any, is_test_set: bool) -> list[Predictions]:
-    if is_test_set:
-        return list(map(held_out.on_test_set, models, samples))
-    folds = held_out.split(samples[0], held_out.FOLDS if cv is None else cv)
-    return [held_out.cross_validate(*pair, *folds) for pair in zip(models, samples, strict=True)]
+def _predict(
+    models: list[Model], samples: list[Sample], cv: Any, shown: list[Bools | None], least: float | None
+) -> list[Predictions]:
+    """On the same folds or, if the rows are new to every model and no folds are asked for, on them as a test set."""
+    each = list(zip(models, samples, shown, strict=True))
+    if cv is None and not any(model.was_trained_on(sample) for model, sample, _ in each):
+        return [held_out.on_test_set(model, sample, own, least) for model, sample, own in each]
+    if cv is not None and not isinstance(cv, Integral | str):  # A splitter counts rows in the order given.
+        each = [(model, sample.take(np.argsort(sample.table_positions)), own) for model, sample, own in each]
+    splits, method = held_out.split(each[0][1], FOLDS if cv is None else cv)
+    return [held_out.cross_validate(model, sample, splits, method, own, least) for model, sample, own in each]
 
 
 def _stated_prior(models: list[Model]) -> ClassPrior | None:

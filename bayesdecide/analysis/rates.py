@@ -8,9 +8,10 @@ import numpy as np
 from scipy import sparse, special
 
 from ..arrays import Floats, Ints
-from ..families.class_prior import ClassPrior
+from ..core.class_prior import ClassPrior
+from ..costs import CHUNK_FLOATS
 from ..inputs.names import listing
-from .held_out import Predictions
+from ..models.predictions import Predictions
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,14 @@ class Weighting:
         """√(G / (G − 1) Σ_g r_g²), where r_g sums the weighted residuals in each of the G units."""
         count = len(self._unit_weights())
         return float(np.sqrt(self._variance(values) * count / (count - 1))) if count > 1 else np.nan
+
+    def rate_error(self, hits: Any) -> float:
+        """The standard error of a rate. Where no case or every case is a hit, it is that of Laplace's rule."""
+        units = self._unit_weights()
+        if len(units) < 2 or 0 < self.mean(hits) < 1 - 1e-12:
+            return self.standard_error(hits)
+        size = float(units.sum() ** 2 / (units @ units))
+        return float(np.sqrt((size + 1) / (size + 3)) / (size + 2))
 
     def interval(self, hits: Any, ci_prob: float) -> tuple[float, float]:
         """Wilson's interval for a rate, at the number of independent rows that these are worth."""
@@ -83,7 +92,7 @@ def bootstrap_counts(cells: Ints, n_cells: int, units: Ints, draws: int, rng: np
     counts = np.bincount(cells, minlength=n_cells)
     independent = n_units == len(units)
     table = sparse.csr_array((np.full(len(cells), n_units / len(units)), (units, cells)), (n_units, n_cells))
-    run = max(1, 2_000_000 // (n_cells + (0 if independent else n_units)))
+    run = max(1, CHUNK_FLOATS // (n_cells + (0 if independent else n_units)))
     for start in range(0, draws, run):
         size = min(run, draws - start)
         yield (

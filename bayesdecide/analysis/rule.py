@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from .. import decision
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..inputs.labels import loss_table
 
 DONT_KNOW = "don't know"
@@ -16,11 +16,16 @@ OUTCOMES = ("error", "risk", "reject_rate")
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """Take the action of least risk. Actions are positions in `names`, whose last is "don't know"."""
+    """Take the action of least risk. Actions are positions in `names`, whose last is "don't know".
+
+    An action is an *answer* if it names a class, or is the best one for some class, as "treat" is for "ill". Any
+    other, such as "retest", is a hedge, which is never wrong.
+    """
 
     names: tuple[Any, ...]
     loss: Floats  # (label, action), without "don't know".
-    wrong: Floats  # The same shape: 1 where the action names another class.
+    wrong: Floats  # The same shape: 1 for an answer that is not the class's own.
+    answers: Bools  # Over all the actions.
     reject_cost: float | None
     zero_one: bool
 
@@ -28,8 +33,13 @@ class Rule:
     def of(cls, classes: Any, loss: Any = None, reject_cost: float | None = None) -> Self:
         labels, _ = loss_table(None, classes)
         actions, costs = loss_table(loss, classes)
-        wrong = np.array([[action != label and action in labels for action in actions] for label in labels])
-        return cls((*actions, DONT_KNOW), costs, wrong.astype(float), reject_cost, loss is None)
+        named = np.array([[action == label for action in actions] for label in labels])
+        # A class that is an action has that as its own, and any other class its cheapest actions.
+        own = np.where(named.any(axis=1, keepdims=True), named, costs == costs.min(axis=1, keepdims=True))
+        answers = own.any(axis=0)
+        return cls(
+            (*actions, DONT_KNOW), costs, 1.0 * (answers & ~own), np.append(answers, False), reject_cost, loss is None
+        )
 
     @property
     def is_plain(self) -> bool:
@@ -38,17 +48,19 @@ class Rule:
 
     @cached_property
     def outcomes(self) -> Floats:
-        """`OUTCOMES` over (outcome, label, action). Only naming a wrong class is an error."""
+        """`OUTCOMES` over (outcome, label, action). Only a wrong answer is an error."""
         table = np.zeros((len(OUTCOMES), len(self.loss), len(self.names)))
         table[0, :, :-1], table[1, :, :-1] = self.wrong, self.loss
         table[1, :, -1] = self.reject_cost if np.isfinite(self.reject_cost or np.inf) else 0.0
         table[2, :, -1] = 1.0
         return table
 
-    def choose(self, probability: Floats) -> Ints:
-        """The action for class probabilities over (..., label)."""
+    def choose(self, probability: Floats, strangers: Bools | None = None) -> Ints:
+        """The action for class probabilities over (..., label). Strangers are rejected."""
         flat = probability.reshape(-1, probability.shape[-1])
         action = decision.choose(flat, None if self.zero_one else self.loss, self.reject_cost).action
+        if strangers is not None:
+            action[strangers] = decision.REJECT
         return (action % len(self.names)).reshape(probability.shape[:-1])
 
     def decide(self, log_joint: Floats) -> Ints:

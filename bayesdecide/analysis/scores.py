@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn import metrics
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from .rates import Weighting
 from .rule import Rule
 
@@ -21,8 +21,8 @@ _REJECT_COSTS = 201
 class Evaluation:
     """How a classifier did on rows with known labels. Every rate follows the class prior named in `method`.
 
-    `error`, `class_error` and `calibration` are about the most probable class. `risk`, `reject_rate`,
-    `accepted_error` and `confusion` are about the decisions under `loss` and `reject_cost`.
+    `error`, `class_error` and `calibration` are about the most probable class. `decision_error`,
+    `class_decision_error`, `accepted_error`, `risk`, `reject_rate` and `confusion` are about the stated rule.
     """
 
     method: str
@@ -31,6 +31,8 @@ class Evaluation:
     _labels: Ints
     _weighting: Weighting
     _rule: Rule
+    _strangers: Bools  # The rows that are like no class,
+    _rejects_strangers: bool  # and whether the stated rule rejects them.
 
     @property
     def n(self) -> int:
@@ -81,10 +83,27 @@ class Evaluation:
         return self._mean("reject_rate")
 
     @property
+    def decision_error(self) -> float:
+        """How often the stated rule gives a wrong answer, among all cases."""
+        return self._mean("decision_error")
+
+    @property
+    def decision_error_interval(self) -> tuple[float, float]:
+        return self._weighting.interval(self._outcomes[0], self.ci_prob)
+
+    @property
     def accepted_error(self) -> float:
-        """How often a case that is not rejected is given a wrong class. NaN if all are rejected."""
-        wrong, _, rejected = self._outcomes
-        return self._weighting.among(rejected == 0).mean(wrong[rejected == 0])
+        """How often a case that is given an answer is given a wrong one. NaN if none is."""
+        return self._weighting.among(self._answered).mean(self._outcomes[0, self._answered])
+
+    @property
+    def accepted_error_interval(self) -> tuple[float, float]:
+        return self._weighting.among(self._answered).interval(self._outcomes[0, self._answered], self.ci_prob)
+
+    @property
+    def unanswered_rate(self) -> float:
+        """How often a case is rejected, or gets an action that is right for no class, such as a retest."""
+        return self._weighting.mean(~self._answered)
 
     @cached_property
     def losses(self) -> pd.DataFrame:
@@ -96,6 +115,7 @@ class Evaluation:
             "error": (probability.argmax(axis=1) != self._labels).astype(float),
             "log_loss": -np.log(np.maximum(own, np.finfo(float).eps)),
             "brier": squares / 2 if probability.shape[1] == 2 else squares,
+            "decision_error": self._outcomes[0],
             "risk": self._outcomes[1],
             "reject_rate": self._outcomes[2],
         }
@@ -104,8 +124,12 @@ class Evaluation:
     @cached_property
     def class_error(self) -> pd.Series:
         """The error among the rows of each true class: NaN for a class with none."""
-        by_class = self.losses["error"].groupby(self._labels).mean().reindex(range(len(self._classes)))
-        return by_class.set_axis(self._classes)
+        return self._by_class("error")
+
+    @cached_property
+    def class_decision_error(self) -> pd.Series:
+        """The same for the stated rule, as `confusion` counts it."""
+        return self._by_class("decision_error")
 
     @cached_property
     def confusion(self) -> pd.DataFrame:
@@ -138,14 +162,15 @@ class Evaluation:
     @cached_property
     def error_reject(self) -> pd.DataFrame:
         """What each reject cost gives under the 0/1 loss. `error` counts wrong answers among all cases."""
-        order = np.argsort(-self._confidence)
+        doubt = np.where(self._strangers, np.inf, 1 - self._confidence)
+        order = np.argsort(doubt)
         weights = self._weighting.weights[order] / self._weighting.weights.sum()
         wrong = self.losses["error"].to_numpy()[order]
         costs = np.linspace(0, 1, _REJECT_COSTS).round(6)
         costs = costs[: np.searchsorted(costs, 1 - 1 / len(self._classes)) + 1]
-        taken = np.searchsorted(1 - self._confidence[order], costs * (1 + 1e-12), side="right")
+        taken = np.searchsorted(doubt[order], costs * (1 + 1e-12), side="right")
         accepted, error = (np.append(0, np.cumsum(values))[taken] for values in (weights, weights * wrong))
-        rejected = np.maximum(1 - accepted / accepted[-1], 0)
+        rejected = np.maximum(1 - accepted / np.cumsum(weights)[-1], 0)
         columns = {
             "reject_cost": costs,
             "reject_rate": rejected,
@@ -174,19 +199,20 @@ class Evaluation:
 
     def summary(self) -> pd.DataFrame:
         """Each score with its standard error."""
-        names = ["error", "log_loss", "brier"] + ([] if self._rule.is_plain else ["risk", "reject_rate"])
+        names = ["error", "log_loss", "brier"]
+        names = names if self._rule.is_plain else ["decision_error", "risk", "reject_rate", *names]
         lines = {name: (self._mean(name), self._standard_error(name)) for name in names}
-        if self._rule.reject_cost is not None:
-            wrong, _, rejected = self._outcomes
-            spread = self._weighting.among(rejected == 0).standard_error(wrong[rejected == 0])
-            lines["accepted_error"] = self.accepted_error, spread
+        if not self._answered.all() or self._rule.reject_cost is not None:
+            spread = self._weighting.among(self._answered).rate_error(self._outcomes[0, self._answered])
+            lines = {"accepted_error": (self.accepted_error, spread)} | lines
         return pd.DataFrame.from_dict(lines, orient="index", columns=["estimate", "se"])
 
     def __repr__(self) -> str:
-        lower, upper = self.error_interval
+        lower, upper = self.decision_error_interval
+        title = "Error" if self._rule.is_plain else "Wrong answers under the stated rule"
         return (
             f"{self.n:,} predictions from {self.method}.\n"
-            f"Error {self.error:.3g} ({self.ci_prob:.0%} interval {lower:.3g} to {upper:.3g}); "
+            f"{title} {self.decision_error:.3g} ({self.ci_prob:.0%} interval {lower:.3g} to {upper:.3g}); "
             f"calibration error {self.calibration_error:.2g}.\n\n{_text(self.summary())}\n\n{self.confusion}"
         )
 
@@ -200,7 +226,11 @@ class Evaluation:
 
     @cached_property
     def _actions(self) -> Ints:
-        return self._rule.choose(self.probabilities.to_numpy())
+        return self._rule.choose(self.probabilities.to_numpy(), self._strangers & self._rejects_strangers)
+
+    @cached_property
+    def _answered(self) -> Bools:
+        return self._rule.answers[self._actions]
 
     @cached_property
     def _outcomes(self) -> Floats:
@@ -219,7 +249,14 @@ class Evaluation:
         return self._weighting.mean(self.losses[score].to_numpy())
 
     def _standard_error(self, score: str) -> float:
-        return self._weighting.standard_error(self.losses[score].to_numpy())
+        is_rate = score in ("error", "decision_error", "reject_rate")
+        return (self._weighting.rate_error if is_rate else self._weighting.standard_error)(
+            self.losses[score].to_numpy()
+        )
+
+    def _by_class(self, score: str) -> pd.Series:
+        means = self.losses[score].groupby(self._labels).mean().reindex(range(len(self._classes)))
+        return means.set_axis(self._classes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -238,7 +275,7 @@ class Comparison(Mapping[Any, Evaluation]):
     def summary(self) -> pd.DataFrame:
         """Scores, lowest log loss first. `_diff` is the excess over that classifier; `_dse`, its error."""
         names = sorted(self, key=lambda name: self[name].log_loss)
-        scores = ["log_loss", "error", "brier"] + ([] if self[names[0]]._rule.is_plain else ["risk"])
+        scores = ["log_loss", "error", "brier"] + ([] if self[names[0]]._rule.is_plain else ["decision_error", "risk"])
         lines = [
             [value for s in scores for value in (self[name]._mean(s), *self.difference(name, names[0], s))]
             for name in names

@@ -11,14 +11,16 @@ import xarray as xr
 from .. import decision
 from ..arrays import Floats, Ints
 from ..classifier import BayesClassifier
-from ..families.class_prior import ClassPrior, Dirichlet
-from ..families.traces import as_tree
+from ..core.class_prior import ClassPrior, Dirichlet
+from ..core.sampling import Stream
+from ..core.traces import as_tree
+from ..inputs.rows import Rows
 from ..inputs.schema import row_index
 from ..kernels.shares import sample_shares
 from ..kernels.threads import map_chunks, parallel_map
-from ..model import Model
+from ..models.model import Model
+from ..models.predictions import Predictions
 from . import held_out
-from .held_out import Predictions
 from .rates import bootstrap_counts
 
 METHODS = ("auto", "held_out", "model")
@@ -54,13 +56,13 @@ def prevalence(
     if method not in METHODS:
         raise ValueError(f"method must be one of {METHODS}, but is {method!r}.")
     model = held_out.model_of(clf)
-    rows, weights = model.schema.encode(X), _dirichlet_counts(model, prior)
-    density, measured = model.log_density(rows), ~np.isnan(rows).all(axis=1)
+    rows, weights = model.schema.read(X), _dirichlet_counts(model, prior)
+    density, measured = model.log_density(rows), rows.measured.any(axis=1)
     sample = held_out.labelled_rows(model, *((None, None) if train is None else train))
     predictions = None if method == "model" else held_out.out_of_sample(model, sample)
     if method == "held_out" and predictions is None:
         raise ValueError("method='held_out' needs labelled rows, and this classifier holds none. Give train=(X, y).")
-    if method == "auto" and predictions is None and not held_out.is_known(model):
+    if method == "auto" and predictions is None and not model.is_known:
         warnings.warn(
             "This classifier holds no training rows, so the intervals assume that its model is true, and on "
             "real tables are often too narrow. Give train=(X, y), or method='model' to accept that.",
@@ -80,7 +82,7 @@ def prevalence(
     probability = _probabilities(density, np.concatenate(draws))
     index = row_index(X).to_flat_index().rename("obs")
     cases = xr.Dataset({"probability": (("obs", "label"), probability)}, {"obs": index})
-    return as_tree({"posterior": posterior, "predictions": cases}, model.classes, None)
+    return as_tree({"posterior": posterior, "predictions": cases}, model.classes)
 
 
 def _dirichlet_counts(model: Model, prior: Any) -> Floats:
@@ -110,7 +112,7 @@ def _from_bins(
     model: Model, predictions: Predictions, bins: Ints, counts: Floats, weights: Floats, chain: int
 ) -> Floats:
     sampling, shape = model.fit.sampling, (len(weights), len(counts))
-    rng, cells = sampling.rng(13, chain), np.ravel_multi_index((predictions.labels, bins), shape)
+    rng, cells = sampling.rng(Stream.PREVALENCE, chain), np.ravel_multi_index((predictions.labels, bins), shape)
 
     def tables() -> Iterator[Floats]:
         for run in bootstrap_counts(cells, shape[0] * shape[1], predictions.units, sampling.draws, rng):
@@ -120,31 +122,32 @@ def _from_bins(
     return _chain(tables(), counts, weights, 1, rng)
 
 
-def _from_model(model: Model, rows: Floats, weights: Floats) -> list[Floats]:
+def _from_model(model: Model, rows: Rows, weights: Floats) -> list[Floats]:
     """Each θ comes from the training posterior alone, so that unlabelled rows cannot bend the classes."""
     sampling, size = model.fit.sampling, max(len(rows), 1) * len(weights)
-    certain = held_out.is_known(model)
+    posterior = model.described.model.posterior
+    certain = model.is_known
     wanted = 1 if certain else max(_DENSITIES // (size * sampling.chains), _LEAST_DRAWS)
     repeats = -(-sampling.draws // wanted)
-    run = max(1, _DENSITIES // (size + rows.size + model.fit.draw_size))
+    run = max(1, _DENSITIES // (size + rows.values.size + posterior.draw_size))
 
     def tables(chain: int) -> Iterator[Floats]:
         index = chain * sampling.draws + np.arange(0, sampling.draws, repeats)
         for start in range(0, len(index), run):
-            density = model.fit.draws(index[start : start + run]).log_density(rows)
+            density = posterior.draws(index[start : start + run]).log_density(rows)
             yield decision.probabilities(np.concatenate(density)).reshape(density.shape).swapaxes(1, 2)
 
     def sample(chain: int) -> Floats:
-        draws = _chain(tables(chain), np.ones(len(rows)), weights, repeats, sampling.rng(13, chain))
+        draws = _chain(tables(chain), np.ones(len(rows)), weights, repeats, sampling.rng(Stream.PREVALENCE, chain))
         return draws[: sampling.draws]
 
-    return held_out.map_jobs(model, sample, range(sampling.chains))
+    return parallel_map(sample, range(sampling.chains), model.family.uses_pymc)
 
 
 def _chain(tables: Iterable[Floats], counts: Floats, weights: Floats, repeats: int, rng: np.random.Generator) -> Floats:
     """Shares over (draw, label): `repeats` draws for each likelihood (label, cell) in each run of them."""
     allowed = weights > 0
-    prior, state = weights[allowed], np.full(allowed.sum(), 1 / allowed.sum())
+    prior, state = weights[allowed], np.full(allowed.sum(), -np.log(allowed.sum()))
     parts: list[Floats] = []
     for run in tables:
         table, out = np.ascontiguousarray(run[:, allowed]), np.ones((len(run), repeats, len(state)))

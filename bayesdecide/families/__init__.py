@@ -1,1 +1,1 @@
-"""Models of the class-conditional densities, behind the interface in `base`."""
+"""The families that users name, each written to the interfaces in `core`."""

@@ -2,23 +2,29 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import gammaincc
 
 from ..arrays import Floats, Ints
+from ..core.columns import column_mask
+from ..core.draws import Draws, Variables
+from ..core.family import Family, Settings
+from ..core.posterior import Posterior
+from ..core.predictor import Scores
+from ..core.sampling import Sampling, Stream
+from ..core.traces import Groups
+from ..core.treatment import Treatment
+from ..inputs.rows import Rows
 from ..inputs.sample import Sample
-from .base import Draws, Family, Fit, Sampling
-from .columns import column_mask
+from ..records import saved
 from .standard import Gaussian
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 _SHARED_DIMS = ("chain", "draw", "label", "obs")
 
 
+@saved("Product", "parts remainder")
 class Product(Family):
     """p(x | k) = Π_g p_g(x_g | k).
 
@@ -34,9 +40,9 @@ class Product(Family):
         self.parts = parts
         self.remainder = remainder
 
-    def fit(self, sample: Sample, sampling: Sampling) -> Fit:
+    def fit(self, sample: Sample, sampling: Sampling) -> Posterior:
         pairs = [
-            pair[::-1] if isinstance(pair[0], Family) else pair
+            pair[::-1] if isinstance(pair[0], Settings) else pair
             for pair in (self.parts.items() if hasattr(self.parts, "items") else self.parts)
         ]
         masks = [column_mask(columns, sample.columns, "Product") for columns, _ in pairs]
@@ -45,17 +51,17 @@ class Product(Family):
             name = sample.columns[np.argmax(uses > 1)].name
             raise ValueError(f"Column {name!r} is in two parts of the Product. Give it to one.")
         families = [*(family for _, family in pairs), self.remainder or Gaussian()]
+        if any(family.holds_stack for family in families):
+            raise ValueError("A Stack mixes probabilities, so it cannot be a part. Stack several Products instead.")
         chosen = [
             (np.flatnonzero(m), family) for m, family in zip([*masks, uses == 0], families, strict=True) if m.any()
         ]
-        fits = [family.fit(sample.select(at), sampling.branch(20, n)) for n, (at, family) in enumerate(chosen)]
-        if any(fit.members for fit in fits):
-            raise ValueError("A Stack mixes probabilities, so it cannot be a part. Stack several Products instead.")
+        fits = [family.fit(sample.select(at), sampling.branch(Stream.PART, n)) for n, (at, family) in enumerate(chosen)]
         if len({(fit.sampling.chains, fit.sampling.draws) for fit in fits}) > 1:
             raise ValueError("The parts have different numbers of draws. Set draws and chains outside sampler_kwargs.")
         sampler = max(fit.sampling.sampler for fit in fits)  # "nuts", if any part needed it.
         sampling = replace(sampling, sampler=sampler, chains=fits[0].sampling.chains, draws=fits[0].sampling.draws)
-        return ProductFit(sampling, len(sample.classes), tuple(at for at, _ in chosen), tuple(fits))
+        return ProductPosterior(sampling, len(sample.classes), tuple(at for at, _ in chosen), tuple(fits))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,17 +69,21 @@ class ProductDraws(Draws):
     columns: tuple[Ints, ...]
     parts: tuple[Draws, ...]
 
-    def log_density(self, rows: Floats) -> Floats:
-        return _total(part.log_density(rows[..., at]) for at, part in zip(self.columns, self.parts, strict=True))
+    def log_density(self, rows: Rows) -> Floats:
+        return _total(part.log_density(rows.select(at)) for at, part in zip(self.columns, self.parts, strict=True))
 
     def simulate(self, labels: Ints, rng: np.random.Generator) -> Floats:
         return _side_by_side(self.columns, [part.simulate(labels, rng) for part in self.parts])
 
+    def variables(self) -> Variables:
+        return {f"part{n}::{name}": own for n, part in enumerate(self.parts) for name, own in part.variables().items()}
 
+
+@saved("product posterior", "sampling n_classes columns parts")
 @dataclass(frozen=True, eq=False)
-class ProductFit(Fit):
+class ProductPosterior(Posterior):
     columns: tuple[Ints, ...]
-    parts: tuple[Fit, ...]
+    parts: tuple[Posterior, ...]
 
     @property
     def width(self) -> int:
@@ -83,29 +93,33 @@ class ProductFit(Fit):
     def draw_size(self) -> int:
         return sum(part.draw_size for part in self.parts)
 
-    def log_density(self, rows: Floats) -> Floats:
+    @property
+    def is_complete(self) -> bool:
+        return all(part.is_complete for part in self.parts)
+
+    def log_density(self, rows: Rows) -> Floats:
         return _total(part.log_density(own) for part, own in self._split(rows))
 
-    def log_density_batches(self, rows: Floats) -> Floats:
+    def log_density_batches(self, rows: Rows) -> Floats:
         return _total(part.log_density_batches(own) for part, own in self._split(rows))
 
-    def log_density_draws(self, rows: Floats, log_prior: Floats, count: int) -> Floats:
+    def log_density_draws(self, rows: Rows, log_prior: Floats, count: int) -> Floats:
         """To each part, the others' evidence is part of the prior. Shuffling unties the parts' draws."""
         densities = [part.log_density(own) for part, own in self._split(rows)]
         return _total(
             part.log_density_draws(own, _total([log_prior, *densities[:n], *densities[n + 1 :]]), count)[
-                self.sampling.rng(21, n).permutation(count)
+                self.sampling.rng(Stream.PART_ORDER, n).permutation(count)
             ]
             for n, (part, own) in enumerate(self._split(rows))
         )
 
-    def log_density_and_typicality(self, rows: Floats) -> tuple[Floats, Floats]:
+    def score(self, rows: Rows) -> Scores:
         """Fisher's method combines the typicalities of the parts that have anything measured."""
-        results = [part.log_density_and_typicality(own) for part, own in self._split(rows)]
-        measured = _total(~np.isnan(own).all(axis=1, keepdims=True) for _, own in self._split(rows))
+        scores = [part.score(own) for part, own in self._split(rows)]
+        measured = _total(~np.isnan(own.values).all(axis=1, keepdims=True) for _, own in self._split(rows))
         with np.errstate(divide="ignore"):
-            surprise = _total(-np.log(typical) for _, typical in results)
-        return _total(density for density, _ in results), gammaincc(np.maximum(measured, 1), surprise)
+            surprise = _total(-np.log(own.typicality) for own in scores)
+        return Scores(_total(own.log_density for own in scores), gammaincc(np.maximum(measured, 1), surprise))
 
     def draws(self, index: Ints) -> Draws:
         return ProductDraws(self.columns, tuple(part.draws(index) for part in self.parts))
@@ -113,11 +127,13 @@ class ProductFit(Fit):
     def simulate(self, labels: Ints, rng: np.random.Generator) -> Floats:
         return _side_by_side(self.columns, [part.simulate(labels, rng) for part in self.parts])
 
-    def trace(self, sample: Sample | None) -> dict[str, "xr.Dataset"]:
+    def trace(self, sample: Sample | None, per_chain: int | None = None) -> Groups:
         pairs = zip(self.columns, self.parts, strict=True)
-        return _merge([part.trace(sample and sample.select(at)) for at, part in pairs], "log_likelihood", _total)
+        return _merge(
+            [part.trace(sample and sample.select(at), per_chain) for at, part in pairs], "log_likelihood", _total
+        )
 
-    def prior_trace(self, sample: Sample) -> dict[str, "xr.Dataset"]:
+    def prior_trace(self, sample: Sample) -> Groups:
         traces = [part.prior_trace(sample.select(at)) for at, part in zip(self.columns, self.parts, strict=True)]
         return _merge(traces, "prior_predictive", lambda rows: _side_by_side(self.columns, rows))
 
@@ -136,16 +152,17 @@ class ProductFit(Fit):
         lines = [f"Part {n}: {' '.join(part.describe())}" for n, part in enumerate(self.parts)]
         return [f"The columns fall in {len(self.parts)} parts, independent within a class.", *lines]
 
-    def treatments(self) -> list[str]:
-        named = [np.array([f"part {n}, {how}" for how in part.treatments()]) for n, part in enumerate(self.parts)]
-        return _side_by_side(self.columns, named).tolist()
+    def treatments(self, n_columns: int) -> list[Treatment]:
+        by_part = (part.treatments(len(at)) for at, part in zip(self.columns, self.parts, strict=True))
+        every = [how._replace(part=n) for n, own in enumerate(by_part) for how in own]
+        return [every[at] for at in np.argsort(np.concatenate(self.columns))]
 
     def for_group(self, group: Any) -> Self:
         parts = tuple(part.for_group(group) for part in self.parts)
         return self if parts == self.parts else replace(self, parts=parts)
 
-    def _split(self, rows: Floats) -> Iterator[tuple[Fit, Floats]]:
-        return ((part, rows[:, at]) for at, part in zip(self.columns, self.parts, strict=True))
+    def _split(self, rows: Rows) -> Iterator[tuple[Posterior, Rows]]:
+        return ((part, rows.select(at)) for at, part in zip(self.columns, self.parts, strict=True))
 
 
 def _total(arrays: Any) -> Any:
@@ -156,9 +173,7 @@ def _side_by_side(columns: tuple[Ints, ...], parts: list[Any]) -> Any:
     return np.concatenate(parts, axis=-1)[..., np.argsort(np.concatenate(columns))]
 
 
-def _merge(
-    traces: list[dict[str, "xr.Dataset"]], by_row: str, combine: Callable[[list[Any]], Floats]
-) -> dict[str, "xr.Dataset"]:
+def _merge(traces: list[Groups], by_row: str, combine: Callable[[list[Any]], Floats]) -> Groups:
     """One trace. A name that two parts use gets the part's number; the rows of group `by_row` are combined."""
     import xarray as xr
 

@@ -7,16 +7,20 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Bools
+from ..components.build import fit_components
+from ..components.prior import Prior
+from ..core.columns import column_mask
+from ..core.family import Family
+from ..core.posterior import Posterior
+from ..core.sampling import Sampling
 from ..inputs.sample import Sample
-from .base import Family, Fit, Sampling
-from .columns import column_mask
-from .components.build import fit_components
-from .prior import Prior
+from ..records import saved
 
 # Past this many measurements, "auto" means a diagonal covariance.
 _MOST_POOLED = 100
 
 
+@saved("Gaussian", "covariance prior")
 class Gaussian(Family):
     """x | k ~ N(μ_k, Σ_k).
 
@@ -34,11 +38,12 @@ class Gaussian(Family):
         self.covariance = covariance
         self.prior = prior
 
-    def fit(self, sample: Sample, sampling: Sampling) -> Fit:
+    def fit(self, sample: Sample, sampling: Sampling) -> Posterior:
         _check_covariance(self.covariance, ("full", "tied", "pooled", "diag", "spherical"))
         return fit_components(sample, sampling, self.prior, covariance=self.covariance, **_kinds(sample))
 
 
+@saved("StudentT", "covariance df prior")
 class StudentT(Family):
     """x | k ~ t_ν(μ_k, Σ_k): heavy tails, so that outliers in training hardly move the rule.
 
@@ -58,11 +63,12 @@ class StudentT(Family):
         self.df = df
         self.prior = prior
 
-    def fit(self, sample: Sample, sampling: Sampling) -> Fit:
+    def fit(self, sample: Sample, sampling: Sampling) -> Posterior:
         kinds = _kinds(sample)
         return fit_components(sample, sampling, self.prior, **kinds, **_shape(self.covariance, self.df, **kinds))
 
 
+@saved("Mixture", "components covariance df max_components counts prior")
 class Mixture(Family):
     """x | k ~ Σ_c w_kc p(x | θ_kc): several components a class, over measurements, categories and counts.
 
@@ -97,7 +103,7 @@ class Mixture(Family):
         self.counts = counts
         self.prior = prior
 
-    def fit(self, sample: Sample, sampling: Sampling) -> Fit:
+    def fit(self, sample: Sample, sampling: Sampling) -> Posterior:
         count = self.max_components if self.components is None else self.components
         if not isinstance(count, Integral) or count < 1:
             raise ValueError(f"The number of components must be a positive whole number, but is {count!r}.")
@@ -107,24 +113,26 @@ class Mixture(Family):
         return fit_components(sample, sampling, self.prior, **kinds, **shape)
 
 
+@saved("Categorical", "prior")
 class Categorical(Family):
     """Every column is a category, independent of the others within a class. Each distinct number is a level."""
 
     def __init__(self, *, prior: Prior | None = None) -> None:
         self.prior = prior
 
-    def fit(self, sample: Sample, sampling: Sampling) -> Fit:
+    def fit(self, sample: Sample, sampling: Sampling) -> Posterior:
         every = np.ones(len(sample.columns), bool)
         return fit_components(sample, sampling, self.prior, categories=every, counts=~every)
 
 
+@saved("Counts", "prior")
 class Counts(Family):
     """Every numeric column is a negative binomial count, with a mean and an overdispersion for each class."""
 
     def __init__(self, *, prior: Prior | None = None) -> None:
         self.prior = prior
 
-    def fit(self, sample: Sample, sampling: Sampling) -> Fit:
+    def fit(self, sample: Sample, sampling: Sampling) -> Posterior:
         return fit_components(sample, sampling, self.prior, **_kinds(sample, ~_kinds(sample)["categories"]))
 
 

@@ -4,17 +4,20 @@ import datetime
 import re
 from collections.abc import Collection, Sequence
 from decimal import Decimal
+from itertools import compress
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints
+from ..arrays import Ints
+from .bounds import is_undetected, parse_bound
 from .limits import require_levels
 from .missing import MISSING, is_spelled
 from .names import in_order, listing, locate, plain, twins, warn
 from .novelty import warn_of_new_levels
+from .rows import Rows
 from .sample import Column
 
 CODE = re.compile(r"0\d+|\d{16,}")  # Digits that a float would not give back: 007, or more than it holds.
@@ -23,16 +26,26 @@ _NUMBER = re.compile(r"[-+−]?[$€£]?\s?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?\s?[%
 _WITH_UNIT = re.compile(r"[-+−]?\d+([.,]\d+)?\s?[^\d\s]{1,6}")
 _DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d))([T ]\d\d?:.*)?")
 _BOUND = tuple("<>≤≥")
+_NOTHING = (np.nan, -np.inf, np.inf)
 _DOSES = 12  # Up to this many values such as "10 mg" are taken for an experiment's levels.
 
 
 def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
-    """Text, bool and categorical values make a category, and so does anything declared `categorical`."""
+    """Text, bool and categorical values make a category, and so does anything declared `categorical`.
+
+    Bounds make a measurement only beside plain numbers, since "<40" may as well be the name of an age band.
+    """
+    if isinstance(values.dtype, pd.IntervalDtype) and not categorical:
+        return Column(name)
     codes, distinct = _factorize(name, values)
     declared = categorical or isinstance(values.dtype, pd.CategoricalDtype)
     untyped = not distinct and values.dtype == object
     values_written = [value for value in distinct if not _is_marker(value)]
-    numeric = not declared and bool(values_written) and all(map(_is_number, values_written))
+    others = [value for value in values_written if not _is_number(value)]
+    has_numbers = not declared and len(others) < len(values_written)
+    if has_numbers and others and all(parse_bound(value) or is_undetected(value) for value in others):
+        return Column(name)
+    numeric = has_numbers and not others
     padded = _first_code(values_written) if numeric else None
     if (untyped and not declared) or (numeric and not padded):
         return Column(name)
@@ -54,21 +67,27 @@ def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
             f"Column {name!r} has categories that differ only in case, spaces or punctuation: "
             f"{listing(alike)}. They are kept apart; if they mean the same, spell them the same."
         )
+    if isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.ordered and not categorical:
+        return Column(name, tuple(map(plain, values.dtype.categories.tolist())), ordered=True)
     return Column(name, tuple(in_order(distinct)))
 
 
-def encode_column(column: Column, values: pd.Series, missing: Collection[str] = ()) -> Floats:
-    """Numbers, or positions in the column's levels. Unseen categories, and the spellings in `missing`, are NaN."""
+def encode_column(column: Column, values: pd.Series, missing: Collection[str] = ()) -> Rows:
+    """One column's numbers, or positions in its levels. Unseen categories, and the spellings in `missing`, are NaN."""
     codes, distinct = _factorize(column.name, values)
     if column.levels is None:
-        numbers = [_number(column.name, value, missing) for value in distinct]
-    else:
-        positions = locate(distinct, column.levels)
-        numbers = [np.nan if at < 0 else at for at in positions]
-        unmatched = (value for value, at in zip(distinct, positions, strict=True) if at < 0)
-        if new := [value for value in unmatched if not (_is_marker(value) or is_spelled(value, missing))]:
-            warn_of_new_levels(column, new)
-    return np.array([*numbers, np.nan])[codes]
+        cells = np.array([*(_measurement(column, value, missing) for value in distinct), _NOTHING])
+        return Rows(*cells[codes].T) if np.isfinite(cells[:, 1:]).any() else Rows(cells[codes, 0])
+    positions = locate(distinct, column.levels)
+    numbers = np.array([*(np.nan if at < 0 else at for at in positions), np.nan])[codes]
+    unseen = [
+        at < 0 and not (_is_marker(value) or is_spelled(value, missing))
+        for value, at in zip(distinct, positions, strict=True)
+    ]
+    if not any(unseen):
+        return Rows(numbers)
+    warn_of_new_levels(column, list(compress(distinct, unseen)))
+    return Rows(numbers, unseen=np.array([*unseen, False])[codes])
 
 
 def _factorize(name: str, values: pd.Series) -> tuple[Ints, list[Any]]:
@@ -114,13 +133,24 @@ def _first_code(numbers: Sequence[Any]) -> str | None:
     return next(filter(CODE.fullmatch, codes), None) if all(map(str.isdigit, texts)) else None
 
 
-def _number(name: str, value: Any, missing: Collection[str]) -> float:
+def _measurement(column: Column, value: Any, missing: Collection[str]) -> tuple[float, float, float]:
+    """The cell's value, and its lower and upper bounds."""
     if isinstance(value, bool) or _is_number(value):
-        return float(value)
+        return float(value), -np.inf, np.inf
     if _is_marker(value) or is_spelled(value, missing):
-        return np.nan
+        return _NOTHING
+    if (bound := parse_bound(value)) is not None:
+        return (np.nan, *bound) if bound[0] < bound[1] else (bound[0], -np.inf, np.inf)
+    if is_undetected(value) and column.detection_limit is not None:
+        return column.detection_limit, -np.inf, np.inf
+    if is_undetected(value):
+        raise ValueError(
+            f"Column {column.name!r} holds {value!r}, a bound with no number. If it means below the detection limit, "
+            "state that limit in `detection_limits`, or write it as in '<0.1'. If it means that nothing was "
+            "measured, leave the cell empty."
+        )
     raise ValueError(
-        f"Column {name!r} is a measurement, but it holds {value!r}. Correct that value, or leave the cell "
+        f"Column {column.name!r} is a measurement, but it holds {value!r}. Correct that value, or leave the cell "
         "empty if it is missing."
     )
 
@@ -135,7 +165,7 @@ def _refuse_spoiled_numbers(name: str, distinct: Sequence[Any], n_cells: int) ->
     patterns = [_NUMBER, _WITH_UNIT] if len(texts) > _DOSES else [_NUMBER]
     numbers = sum(any(pattern.fullmatch(text) for pattern in patterns) for text in texts)
     if numbers > _DOSES or (numbers and 2 * numbers >= len(texts)):
-        spoiled = [value for value in distinct if not (_is_number(value) or _is_marker(value))]
+        spoiled = [value for value in distinct if not (_is_number(value) or _is_marker(value) or parse_bound(value))]
         # Such as 1A beside 2.
         tags = all(_TAG.fullmatch(str(value).strip()) for value in distinct if not _is_marker(value))
         if tags:

@@ -51,8 +51,18 @@ def label_codes(y: Any, classes: Sequence[Any] | np.ndarray) -> Ints:
     return np.array(_positions(list(found), classes, "y"), dtype=np.intp)[codes]
 
 
-def encode_groups(groups: Any, n_rows: int) -> tuple[tuple[Any, ...], Ints]:
-    """The sorted names of the groups, and each row's position among them."""
+def encode_groups(groups: Any, n_rows: int, optional: Bools | None = None) -> tuple[tuple[Any, ...], Ints]:
+    """The sorted names of the groups, and each row's position among them.
+
+    An `optional` row that names no group is one of its own, with a number past the names.
+    """
+    if optional is not None and optional.any():
+        require_length(groups := as_vector(groups, "groups"), "groups", n_rows)
+        if (alone := optional & is_blank(groups)).any():
+            names, named = encode_groups(groups.take(np.flatnonzero(~alone)), int((~alone).sum()))
+            out = len(names) + alone.cumsum() - 1
+            out[~alone] = named
+            return names, out
     codes, found = _factorize(groups, "groups", n_rows)
     given = [plain(name) for name in found]
     names = in_order(given)
@@ -62,7 +72,7 @@ def encode_groups(groups: Any, n_rows: int) -> tuple[tuple[Any, ...], Ints]:
 def per_class(values: Any, classes: Sequence[Any] | np.ndarray, what: str) -> Floats:
     """Numbers keyed by label, or listed in class order, as an array in class order."""
     if isinstance(values, Mapping | pd.Series):
-        values = _in_class_order(list(values.items()), classes, what)
+        values = in_class_order(list(values.items()), classes, what)
     try:
         numbers = np.array(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -96,7 +106,7 @@ def loss_table(loss: Any, classes: Sequence[Any] | np.ndarray) -> tuple[tuple[An
                 f"order {listing(labels)}. For other actions, use {{true class: {{action: cost}}}}."
             )
         rows = [(label, dict(zip(labels, row, strict=True))) for label, row in zip(labels, cells, strict=True)]
-    table = _in_class_order(rows, labels, "loss")
+    table = in_class_order(rows, labels, "loss")
     costs = [_costs(row, label, labels) for row, label in zip(table, labels, strict=True)]
     named = dict.fromkeys(action for label, row in rows for action in _costs(row, label, labels))
     if not named:
@@ -125,7 +135,7 @@ def _costs(row: Any, label: Any, labels: tuple[Any, ...]) -> dict[Any, float]:
     return costs
 
 
-def _in_class_order(items: list[tuple[Any, Any]], classes: Sequence[Any] | np.ndarray, what: str) -> list[Any]:
+def in_class_order(items: list[tuple[Any, Any]], classes: Sequence[Any] | np.ndarray, what: str) -> list[Any]:
     positions = _positions([label for label, _ in items], classes, what)
     counts = np.bincount(np.array(positions, dtype=int), minlength=len(classes))
     for wrong, fault in ((counts == 0, "has no entry"), (counts > 1, "has more than one entry")):

@@ -1,27 +1,31 @@
 """The columns that a classifier was fitted on, and any later table as numbers in that layout."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
+from ..records import saved
+from .bounds import below_limits
 from .columns import encode_column, infer_column
 from .limits import require_features
 from .missing import numbers_in
 from .names import folded, listing, locate, warn
 from .novelty import Constants, constant_values
+from .rows import Rows
 from .sample import Column
 from .tables import Table, as_table, row_index
 
 __all__ = ["Schema", "row_index"]
 
 
+@saved("schema", "columns named missing")
 @dataclass(frozen=True)
 class Schema:
     """Columns in order. If `named`, a frame is matched to them by name; otherwise by position."""
@@ -36,7 +40,7 @@ class Schema:
         return cls(tuple(Column(f"x{j}") for j in range(n_columns)), named=False)
 
     @classmethod
-    def infer(cls, X: Any, categorical: Any = None) -> Self:
+    def infer(cls, X: Any, categorical: Any = None, detection_limits: Any = None) -> Self:
         """Numbers are measurements unless `categorical` has their name or position; the rest, categories."""
         table = as_table(X)
         shape = table.cells.shape
@@ -47,10 +51,12 @@ class Schema:
         names = table.names or cls.numbered(shape[1]).names
         _refuse_repeats(names, names)
         declared = _declared(categorical, names)
-        columns = (
-            Column(name) if numeric and j not in declared else infer_column(name, table.column(j), j in declared)
-            for j, (name, numeric) in enumerate(zip(names, table.numeric(), strict=True))
-        )
+        limits, columns = _detection_limits(detection_limits, names), []
+        for j, (name, numeric) in enumerate(zip(names, table.numeric(), strict=True)):
+            if j not in declared and (numeric or j in limits):
+                columns.append(Column(name, detection_limit=limits.get(j)))
+            else:
+                columns.append(infer_column(name, table.column(j), j in declared))
         return cls(tuple(columns), named=table.names is not None)
 
     def with_constants(self, rows: Floats) -> Self:
@@ -81,18 +87,31 @@ class Schema:
             single = np.array(numbers, np.float32)
         return list({*numbers, *single[np.isfinite(single)].tolist()})
 
-    def encode(self, X: Any) -> Floats:
-        """Rows as float64, perhaps a read-only view of X. Missing cells and unseen categories are NaN.
+    @cached_property
+    def _detection_limits(self) -> Floats | None:
+        limits = np.array([column.detection_limit for column in self.columns], np.float64)
+        return None if np.isnan(limits).all() else limits
+
+    def read(self, X: Any) -> Rows:
+        """Rows of float64, perhaps a read-only view of X. Missing cells and unseen categories are NaN.
 
         It warns of unseen categories, and of other values in a column that was constant.
         """
         rows = self._as_numbers(as_table(X))
         if self.missing:
             measured = np.array([column.levels is None for column in self.columns])
-            rows = np.where(np.isin(rows, self._missing_numbers) & measured, np.nan, rows)
+            rows = replace(
+                rows, values=np.where(np.isin(rows.values, self._missing_numbers) & measured, np.nan, rows.values)
+            )
+        if self._detection_limits is not None:
+            rows = below_limits(rows, self._detection_limits)
         if self._constants is not None:
-            self._constants.warn_of_changes(rows)
+            self._constants.warn_of_changes(rows.values)
         return rows
+
+    def encode(self, X: Any) -> Floats:
+        """The values alone."""
+        return self.read(X).values
 
     def decode(self, rows: Floats) -> pd.DataFrame:
         """The table that `encode` turns into these rows."""
@@ -112,17 +131,17 @@ class Schema:
                 "(counting from 0). Correct the value, or make it NaN if it is missing."
             )
 
-    def _as_numbers(self, table: Table) -> Floats:
+    def _as_numbers(self, table: Table) -> Rows:
         positions = self._positions(table)
         numeric = table.numeric()
         if self._all_measured and all(numeric):
-            return table.numbers(positions)
+            return Rows(table.numbers(positions))
         ready = [j for j, at in enumerate(positions) if numeric[at] and self.columns[j].levels is None]
         numbers = table.numbers([positions[j] for j in ready]) if ready else 0.0
-        rows = np.empty((len(table.cells), len(positions)), order="F")
-        rows[:, ready] = numbers
+        rows = Rows(np.empty((len(table.cells), len(positions)), order="F"))
+        rows.values[:, ready] = numbers
         for j in sorted(set(range(len(positions))).difference(ready)):
-            rows[:, j] = encode_column(self.columns[j], table.column(positions[j]), self.missing)
+            rows = rows.with_column(j, encode_column(self.columns[j], table.column(positions[j]), self.missing))
         return rows
 
     def _positions(self, table: Table) -> list[int]:
@@ -174,7 +193,7 @@ def _refuse_repeats(used: Sequence[str], names: Sequence[str]) -> None:
         raise ValueError(f"X has more than one column called {listing(repeated)}. Give each its own name.")
 
 
-def _declared(categorical: Any, names: list[str]) -> set[int]:
+def _declared(categorical: Any, names: list[str], setting: str = "categorical") -> set[int]:
     """The positions of the columns in `categorical`: names, positions or a mask."""
     if categorical is None:
         return set()
@@ -186,5 +205,19 @@ def _declared(categorical: Any, names: list[str]) -> set[int]:
         if positions[i] < 0 and type(item) is not bool and item in range(-len(names), len(names)):
             positions[i] = int(item) % len(names)
     if unknown := [item for item, at in zip(items, positions, strict=True) if at < 0]:
-        raise ValueError(f"`categorical` names {listing(unknown)}, but the columns are {listing(names)}.")
+        raise ValueError(f"`{setting}` names {listing(unknown)}, but the columns are {listing(names)}.")
     return set(positions)
+
+
+def _detection_limits(given: Any, names: list[str]) -> dict[int, float]:
+    """By position, from limits that are keyed by name or position."""
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping | pd.Series):
+        raise TypeError(f"`detection_limits` must map each column to its limit, but is {given!r}.")
+    limits = {}
+    for column, limit in given.items():
+        if not (isinstance(limit, Real) and np.isfinite(float(limit))):
+            raise ValueError(f"`detection_limits` must be finite numbers, but that of {column!r} is {limit!r}.")
+        limits[_declared([column], names, "detection_limits").pop()] = float(limit)
+    return limits

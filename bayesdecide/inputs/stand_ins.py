@@ -32,7 +32,7 @@ class StandIn(NamedTuple):
 def find_stand_ins(sample: Sample) -> list[StandIn]:
     """Where a measurement is one value throughout some classes, and far from that value in the others."""
     members = _members(sample)
-    tables = {label: sample.rows[at] for label, at in members.items()}
+    tables = {label: sample.rows.values[at] for label, at in members.items()}
     medians = np.array([_medians(rows) for rows in tables.values()])
     shares = np.array([_shares(rows, median) for rows, median in zip(tables.values(), medians, strict=True)])
     # In most columns no class is flat, and in a sparse one every class has the same median.

@@ -1,14 +1,14 @@
 """Log densities in which each cell of a row contributes on its own, so that a missing one is just left out."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from .compiling import kernel, row_kernel, step
 from .elementary import log
 from .lanes import LANES, load, multiply_add, spread, store
+from .student import log_t_constant
 from .tiles import TILE, Frame, aligned, load_tile, mark_missing
 
 # A product of so many factors overflows only for a row that lies very far out.
@@ -49,11 +49,11 @@ def add_axes(rows: Floats, frame: Frame, axes: Axes, spherical: bool, out: Float
                     total[b] -= 0.5 * run[b]
             elif spherical:
                 _combine(tile, seen, mean, factor, 0, d, False, run)
-                complete, none = math.lgamma((dof + d) / 2), math.lgamma(dof / 2)
+                complete = log_t_constant(dof, float(d))
                 for b in range(TILE):
-                    total[b] += complete - none - 0.5 * (dof + (observed[b] if len(seen) else d)) * log(1.0 + run[b])
+                    total[b] += complete - 0.5 * (dof + (observed[b] if len(seen) else d)) * log(1.0 + run[b])
                 for b in range(size if len(seen) else 0):
-                    total[b] += math.lgamma((dof + observed[b]) / 2) - complete
+                    total[b] += log_t_constant(dof, observed[b]) - complete
             else:
                 _add_tails(tile, seen, mean, factor, axes.dof[m], run, total)
             result = out[m, start:]
@@ -111,3 +111,16 @@ def add_lookups(table: Floats, codes: Ints, out: Floats) -> None:
             for j in range(codes.shape[1]):
                 total += values[np.uint64(codes[i, j])]
             out[m, i] += total
+
+
+@row_kernel
+def mark_beyond(rows: Floats, low: Floats, high: Floats, out: Bools) -> None:
+    """out[i, k]: whether any cell of the row lies outside class k's limits. Their last row lies within them all."""
+    for i in range(len(rows)):
+        outside = False
+        for j in range(rows.shape[1]):
+            outside |= (rows[i, j] < low[-1, j]) | (rows[i, j] > high[-1, j])
+        if outside:
+            for k in range(len(low) - 1):
+                for j in range(rows.shape[1]):
+                    out[i, k] |= (rows[i, j] < low[k, j]) | (rows[i, j] > high[k, j])

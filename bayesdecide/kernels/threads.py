@@ -13,12 +13,11 @@ import numba
 from numba.np.ufunc import parallel as numba_threads
 from threadpoolctl import ThreadpoolController
 
+from ..costs import CACHE_FLOATS, CHUNK_FLOATS
 from .tiles import TILE
 
-# The numbers that one chunk of rows may hold in one temporary array.
-_CHUNK_FLOATS = 2_000_000
-# A small chunk holds this many numbers or, if that is more, this many rows.
-_SMALL_FLOATS, _SMALL_ROWS = 250_000, 2048
+# A small chunk fits in the cache or, if that is more, holds this many rows.
+_SMALL_ROWS = 2048
 # Below this many operations, starting a thread costs more than it saves.
 _THREAD_WORK = 400_000
 
@@ -92,10 +91,15 @@ def stop_if_interrupted() -> None:
         raise _Stopped
 
 
-def parallel_map[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`[function(item) for item in items]`, on as many threads as are allowed."""
+def parallel_map[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], serial: bool = False
+) -> list[Result]:
+    """`[function(item) for item in items]`, on as many threads as are allowed.
+
+    Jobs that go through PyMC must be `serial`, since it does not compile safely on several threads.
+    """
     jobs = list(items)
-    threads = min(thread_count(), len(jobs)) if len(jobs) > 1 else 1
+    threads = min(thread_count(), len(jobs)) if len(jobs) > 1 and not serial else 1
     if threads <= 1:
         return [function(job) for job in jobs]
     stopping, waiting = threading.Event(), SimpleQueue[int]()
@@ -133,7 +137,7 @@ def map_chunks[Result](function: Callable[[slice], Result], rows: int, width: in
 
     `small` is for a function that costs little to call: its chunks then stay in the cache, and share out evenly.
     """
-    floats = min(max(_SMALL_FLOATS, _SMALL_ROWS * width), _CHUNK_FLOATS) if small else _CHUNK_FLOATS
+    floats = min(max(CACHE_FLOATS, _SMALL_ROWS * width), CHUNK_FLOATS) if small else CHUNK_FLOATS
     chunks = -(-rows * width // floats)
     if rows * width >= _THREAD_WORK:
         chunks += -chunks % thread_count()

@@ -14,6 +14,7 @@ from ..arrays import Floats, Ints
 from .compiling import row_kernel, step
 from .elementary import log
 from .ellipsoids import load_row
+from .student import log_t_constant
 from .tiles import Frame, add_term, finish_sum
 from .triangular import cholesky, solve_lower
 
@@ -236,12 +237,12 @@ def tilt_diagonal(
                     if not math.isnan(rows[i, frame.columns[j]]):
                         gain = kappa[c, j] * weight / (kappa[c, j] + weight)
                         seen, grown = seen + 1, grown + gain * (values[j] - mean[c, j]) ** 2
-                        level += 0.5 * math.log(weight / (2 * gain))
+                        level += 0.5 * math.log(weight / (2 * math.pi * gain))
                         for s in range(first, last):
                             precision[s] += noise.extra[c, j, s] ** 2
                 if not seen:
                     continue
-                level += math.lgamma(dof / 2) - math.lgamma((dof + seen) / 2)
+                level -= log_t_constant(dof, float(seen))
                 level += 0.5 * ((dof + seen) * math.log(grown) - dof * math.log(scale))
                 for s in range(draws):
                     precision[s] /= grown if first <= s < last else scale
@@ -286,8 +287,7 @@ def _weight(distance: float, kappa: float, dof: float, df: float, d: int) -> flo
 def _log_t(distance: float, kappa: float, weight: float, dof: float, d: int) -> float:
     """log E N(x | θ, u), without the −log |Ψ| / 2 that the draws of N(x | θ, u) also leave out."""
     gain = kappa * weight / (kappa + weight)
-    constant = math.lgamma((dof + d) / 2) - math.lgamma(dof / 2) + 0.5 * d * math.log(gain / math.pi)
-    return constant - 0.5 * (dof + d) * math.log1p(gain * distance)
+    return log_t_constant(dof, float(d)) + 0.5 * d * math.log(gain) - 0.5 * (dof + d) * math.log1p(gain * distance)
 
 
 @step
@@ -299,7 +299,7 @@ def _log_ratio(share: float, log_value: float) -> float:
 def _log_constant(df: float, d: int) -> float:
     if df == np.inf:
         return -0.5 * d * math.log(2 * math.pi)
-    return math.lgamma((df + d) / 2) - math.lgamma(df / 2) - 0.5 * d * math.log(df * math.pi)
+    return log_t_constant(df, float(d)) - 0.5 * d * math.log(df)
 
 
 @step

@@ -10,8 +10,8 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from ..classifier import BayesClassifier
+from ..storage.archive import small_classes
 from .maps import decision_regions, densities
-from .parameters import small_classes
 from .views import measurements
 
 # Text stays text in the SVG, so the browser can draw scripts that matplotlib's font lacks.
@@ -45,7 +45,7 @@ def figures_of_model(
     if not count or n_classes > _MOST_CLASSES or (not include_data and small_classes(model).any()):
         return {}, ""
     if include_data and X is None and model.sample is not None:
-        X, y = model.schema.decode(model.sample.rows), model.classes[model.sample.labels]
+        X, y = model.schema.decode(model.sample.rows.values), model.classes[model.sample.labels]
         X = X if model.schema.named else X.set_axis(range(X.shape[1]), axis=1)
     try:
         images["densities"] = plot_image(densities, (7, max(3, 0.2 * n_classes)), clf, **rule)

@@ -12,17 +12,19 @@ import numpy as np
 import xarray as xr
 
 from ..analysis.diagnostics import diagnose
-from ..analysis.error import bayes_error
+from ..analysis.error import error_rates
 from ..analysis.error.quadrature import Unresolved
-from ..analysis.evaluation import evaluate_out_of_sample
-from ..analysis.held_out import is_known, model_of
+from ..analysis.evaluation import evaluate
+from ..analysis.held_out import labelled_rows, model_of, out_of_sample
 from ..analysis.rule import Rule
 from ..classifier import BayesClassifier
 from ..inputs.atomic import replacing, require_writable
-from ..inputs.unlabelled import labelled_part
+from ..inputs.sample import Sample
+from ..models.model import Model
+from ..storage.archive import FEWEST_ROWS, small_classes
 from . import plots
 from .figures import figures_of_model, image, plot_image
-from .parameters import FEWEST_ROWS, Parameters, small_classes
+from .parameters import Parameters
 
 _PACKAGES = ("bayesdecide", "pymc", "nutpie", "arviz", "numpy", "scipy", "numba", "scikit-learn", "xarray")
 
@@ -53,27 +55,27 @@ def report(
     """
     model = model_of(clf)
     require_writable(path)
-    X, y, _ = labelled_part(X, y)
     rule = {"loss": loss, "reject_cost": reject_cost, "class_prior": class_prior}
     prior = model.class_prior(class_prior)
-    has_rows = X is not None or y is not None or model.sample is not None or model.fit.held_out is not None
-    evaluation = evaluate_out_of_sample(clf, X, y, ci_prob=ci_prob, **rule) if has_rows else None
+    sample = labelled_rows(model, X, y)
+    has_rows = out_of_sample(model, sample) is not None
+    evaluation = evaluate(clf, X, y, ci_prob=ci_prob, **rule) if has_rows else None
     checks = diagnose(clf, X, y)
-    errors, no_errors = _errors(clf, X, y, class_prior=class_prior)
+    errors, no_errors = _errors(model, sample, class_prior=class_prior)
     disputed = checks.named("expected error").verdict in ("warn", "fail")
-    contradicted = not model.members and (disputed or bool(errors.get("contradicted", False)))
+    contradicted = "bayes_error" in errors and (disputed or bool(errors.get("contradicted", False)))
     errors = xr.Dataset() if contradicted else errors
     # Apart from the plain figures, because a rule that may reject errs less often than the Bayes error.
     has_costs = errors and (loss is not None or reject_cost is not None)
-    costly = _errors(clf, X, y, **rule)[0] if has_costs else xr.Dataset()
-    member, inner = next(iter(model.members.items()), (None, model))
+    costly = _errors(model, sample, **rule)[0] if has_costs else xr.Dataset()
+    member, _, inner = model.described
     parameters = Parameters.of(inner, include_data)
 
     figures, not_drawn = figures_of_model(clf, X, y, rule, ci_prob, include_data)
     if evaluation is not None:
         figures["calibration"] = plot_image(plots.calibration, (4.4, 3.5), evaluation)
         figures["error_reject"] = plot_image(plots.error_reject, (4.4, 3.5), evaluation)
-    if errors and not is_known(model):
+    if errors and not model.is_known:
         figures["errors"] = plot_image(plots.error_posterior, (7, 1.6), errors, ci_prob=ci_prob)
     if parameters is not None and model.fit.sampling.draws >= 8:
         figures["trace"] = image(parameters.plot, (8.5, 6))
@@ -81,9 +83,10 @@ def report(
     page = _template().render(
         title=title,
         model=model,
-        known=is_known(model),
+        known=model.is_known,
         member=member,
-        description=[*model.describe()[:-1], prior.describe(model.classes)],
+        described=inner,
+        description=model.describe(prior),
         prior=prior,
         checks=checks,
         evaluation=evaluation,
@@ -109,12 +112,10 @@ def report(
     return Path(path)
 
 
-def _errors(clf: BayesClassifier, X: Any, y: Any, **rule: Any) -> tuple[xr.Dataset, str]:
+def _errors(model: Model, sample: Sample | None, **rule: Any) -> tuple[xr.Dataset, str]:
     """`bayes_error`, or else nothing, with the reason."""
-    # A stack's own figures need no simulated rows, and its members' are not shown.
-    effort: dict[str, Any] = {"rows": 2 * len(clf.classes_), "draws": 100} if clf.model_.members else {}
     try:
-        return bayes_error(clf, X, y, **rule, **effort), ""
+        return error_rates(model, sample, **rule, of_members=False), ""
     except (NotImplementedError, Unresolved) as reason:
         return xr.Dataset(), str(reason)
 

@@ -10,11 +10,10 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from ..model import Model
+from ..models.model import Model
+from ..storage.archive import small_classes
 from .style import COLOURS, LITERAL, short
 
-# The parameters of a class with fewer rows than this come close to being those rows' values.
-FEWEST_ROWS = 5
 _SUMMARISED, _PLOTTED = 36, 4
 _MOST_CHAINS = 7
 
@@ -101,10 +100,6 @@ class Parameters:
             left.locator_params(axis="x", nbins=4)
             right.spines[["top", "right"]].set_visible(False)
         grid[-1, 1].set_xlabel("Draw")
-
-
-def small_classes(model: Model) -> np.ndarray:
-    return (model.counts > 0) & (model.counts < FEWEST_ROWS)
 
 
 def _entries(name: str, variable: xr.DataArray) -> Iterator[tuple[str, xr.DataArray]]:

@@ -9,7 +9,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from ..analysis.evaluation import evaluate_out_of_sample
+from ..analysis.evaluation import evaluate
 from ..analysis.scores import Evaluation
 from ..classifier import BayesClassifier
 from .maps import decision_regions, densities
@@ -131,7 +131,7 @@ def error_posterior(result: xr.Dataset, *, ci_prob: float = 0.89, ax: Axes | Non
     from scipy.special import ndtri
 
     names = {"rule_error": "Fitted rule"}
-    if "member" not in result.dims:
+    if "bayes_error" in result and "member" not in result.dims:
         names = {"bayes_error": "Bayes error"} | names
     tails = np.array([1 - ci_prob, 1 + ci_prob]) / 2
     rows = {title: (float(result[name].mean()), *np.quantile(result[name], tails)) for name, title in names.items()}
@@ -154,7 +154,7 @@ def error_posterior(result: xr.Dataset, *, ci_prob: float = 0.89, ax: Axes | Non
 
 def _evaluations(source: Any, X: Any, y: Any, options: dict[str, Any]) -> Mapping[Any, Evaluation]:
     if not isinstance(source, Evaluation | Mapping):
-        return {None: evaluate_out_of_sample(source, X, y, **options)}
+        return {None: evaluate(source, X, y, **options)}
     if X is not None or options:
         raise TypeError("This is already evaluated, so give X, y and any options to `evaluate` instead.")
     return source if isinstance(source, Mapping) else {None: source}

@@ -8,8 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Floats
+from ..core.sampling import Stream
 from ..inputs.names import folded, listing, locate
-from ..model import Model
+from ..inputs.rows import Rows
+from ..models.model import Model
 
 _REPLICATES, _TAIL, _MARGIN = 400, 0.01, 0.12
 _COMPARED_CLASSES = 40
@@ -29,7 +31,7 @@ class View:
         """By default, the features that best tell the classes apart, over the range of simulated rows."""
         try:
             labels = np.repeat(np.arange(len(model.classes)), _REPLICATES)
-            flat = model.fit.simulate(labels, model.fit.sampling.rng(50))
+            flat = model.fit.simulate(labels, model.fit.sampling.rng(Stream.PLOT_RANGE))
             by_class = flat.reshape(len(model.classes), _REPLICATES, -1)
         except NotImplementedError as reason:
             if limits is None and rows is None:
@@ -59,11 +61,11 @@ class View:
     def grid(self, points: int) -> tuple[Floats, ...]:
         return np.meshgrid(*(np.linspace(low, high, points) for low, high in self.limits))
 
-    def rows(self, *values: Floats) -> Floats:
+    def rows(self, *values: Floats) -> Rows:
         """Whole rows, from an array of each feature's values."""
         rows = np.full((values[0].size, len(self.model.schema.columns)), np.nan)
         rows[:, self.positions] = np.column_stack([own.ravel() for own in values])
-        return rows
+        return Rows(rows)
 
 
 def measurements(model: Model) -> list[int]:

@@ -1,5 +1,5 @@
-"""A DataTree and nested settings to and from one netCDF file, with no pickle. It knows no classifier."""
+"""A model to and from one netCDF file, with no pickle."""
 
-from .netcdf import FORMAT_VERSION, read, write
+from .archive import load, save
 
-__all__ = ["FORMAT_VERSION", "read", "write"]
+__all__ = ["load", "save"]

@@ -2,7 +2,7 @@
 
 import io
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -12,22 +12,25 @@ import h5py
 import numpy as np
 
 from ..inputs.atomic import replacing
-from .packing import UnknownClassError, pack, unpack
+from . import format1
+from .packing import UnknownRecordError, pack, unpack
 
 if TYPE_CHECKING:
     import xarray as xr
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Each takes a record of its version to the next version.
+_UPGRADES = {1: format1.upgrade}
 
 _STATE = "bayesdecide_state"
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 
 
-def write(path: str | PathLike[str], state: Any, tree: "xr.DataTree", types: Mapping[str, type]) -> None:
-    """Save `tree` and `state`, which may hold instances only of `types`. A failure leaves the old file."""
+def write(path: str | PathLike[str], state: Any, tree: "xr.DataTree") -> None:
+    """Save `tree` and `state`. A failure leaves the old file."""
     import xarray as xr
 
-    records, arrays = pack(state, types)
+    records, arrays = pack(state)
     parts: dict[str, Any] = {"records": records, "arrays": arrays}
     groups = {node.path: _portable(node.to_dataset(inherit=False)) for node in tree.subtree}
     groups["/"].attrs["format_version"] = FORMAT_VERSION
@@ -39,20 +42,19 @@ def write(path: str | PathLike[str], state: Any, tree: "xr.DataTree", types: Map
         file.write(_seal(content))
 
 
-def read(
-    path: str | PathLike[str], types: Mapping[str, type], functions: Callable[[str], Any]
-) -> tuple[Any, Callable[[], "xr.DataTree"]]:
+def read(path: str | PathLike[str], functions: Callable[[str], Any]) -> tuple[Any, Callable[[], "xr.DataTree"]]:
     """The state, and a function that gives the tree. Until that is called, xarray is not imported."""
     with Path(path).expanduser().open("rb") as file:
         if file.read(len(_HDF5)) != _HDF5:
             raise _foreign(path)
     content = Path(path).expanduser().read_bytes()
-    records, arrays = _state(content, path)
+    version, records, arrays = _state(content, path)
+    upgrades = [_UPGRADES[older] for older in range(version, FORMAT_VERSION)]
     try:
-        return unpack(records.tobytes(), arrays, types, functions), _HeldTree(content)
-    except UnknownClassError as error:
+        return unpack(records.tobytes(), arrays, functions, upgrades), _HeldTree(content)
+    except UnknownRecordError as error:
         raise ValueError(
-            f"{path} names the class {error}, which this version of bayesdecide does not have. "
+            f"{path} names the record {error}, which this version of bayesdecide does not have. "
             "Load it with the version that saved it."
         ) from None
 
@@ -80,7 +82,7 @@ def _seal(content: bytes | memoryview) -> bytes:
     return b"crc32:%08x" % zlib.crc32(content)
 
 
-def _state(content: bytes, path: Any) -> tuple[np.ndarray, np.ndarray]:
+def _state(content: bytes, path: Any) -> tuple[int, np.ndarray, np.ndarray]:
     end = len(content) - len(_seal(b""))
     whole = content[end:] == _seal(memoryview(content)[:end])
     damaged = ValueError(
@@ -90,13 +92,13 @@ def _state(content: bytes, path: Any) -> tuple[np.ndarray, np.ndarray]:
         with h5py.File(io.BytesIO(content)) as file:
             version = np.ravel(file.attrs.get("format_version", 0))[0]
             ours = _STATE in file
-            if whole and ours and version == FORMAT_VERSION:
-                return file[_STATE]["records"][:], file[_STATE]["arrays"][:]
+            if whole and ours and version in (*_UPGRADES, FORMAT_VERSION):
+                return int(version), file[_STATE]["records"][:], file[_STATE]["arrays"][:]
     except (OSError, KeyError, RuntimeError, ValueError, OverflowError) as error:
         raise damaged from error
     if isinstance(version, np.integer) and version > FORMAT_VERSION:
         raise ValueError(
-            f"{path} has format version {version}, from a newer bayesdecide; this one reads version "
+            f"{path} has format version {version}, from a newer bayesdecide; this one reads up to version "
             f"{FORMAT_VERSION}. Upgrade bayesdecide."
         )
     raise damaged if ours else _foreign(path)

@@ -22,6 +22,7 @@ NAMES = [
     "expected error",
     "codes for unmeasured",
     "missing by class",
+    "near-twins",
 ]
 STACK = bd.Stack({"full": bd.Gaussian(), "heavy": bd.StudentT(df=4)})
 
@@ -152,9 +153,9 @@ def test_a_check_that_cannot_run_says_why():
     X, y = clean()
     clf = fit(X, y)
     expected = bd.diagnose(clf)
-    clf.model_ = replace(clf.model_, sample=None)
+    clf.model_ = clf.model_.without_rows()
     skipped = [check for check in bd.diagnose(clf) if check.verdict == "skipped"]
-    assert len(skipped) == 8 and all("X, y" in check.message for check in skipped)
+    assert len(skipped) == 9 and all("X, y" in check.message for check in skipped)
     assert bd.diagnose(clf, X, y) == expected
 
 

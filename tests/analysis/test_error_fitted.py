@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import bayesdecide as bd
+from bayesdecide.inputs.rows import Rows
 
 
 def two_classes(n=100, d=2, gap=1.5, seed=0):
@@ -24,7 +25,7 @@ def fit(family, X, y, groups=None, **options):
 
 def on_a_grid(clf, points, cell):
     """Each draw's error for the two rules, as a Riemann sum."""
-    model = clf.model_
+    model, points = clf.model_, Rows(points)
     density = np.concatenate([draws.log_density(points) for _, draws in model.draws()])
     joint = np.exp(density) * model.class_prior_draws(model.own_prior)[:, None] * cell
     chosen = joint[:, np.arange(len(points)), model.probabilities(points, model.own_prior).argmax(axis=1)]

@@ -1,7 +1,5 @@
 """`evaluate` against scikit-learn and SciPy."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +9,6 @@ from sklearn.calibration import calibration_curve
 from sklearn.model_selection import KFold, LeaveOneGroupOut, LeaveOneOut, RepeatedKFold, cross_val_predict
 
 import bayesdecide as bd
-from bayesdecide.analysis.evaluation import evaluate_out_of_sample
 
 NAMES = np.array(["ash", "elm", "oak"])
 
@@ -153,7 +150,7 @@ def test_a_comparison_is_paired():
 def test_a_stack_reuses_its_folds_unless_told_otherwise():
     clf = fit(*table(90), bd.Stack([bd.Gaussian(), bd.Gaussian("tied")]))
     quick, honest = bd.evaluate(clf), bd.evaluate(clf, cv=5)
-    assert "weights were fitted" in quick.method
+    assert "weights from the others" in quick.method
     assert honest.method == "5-fold cross-validation"
     assert quick.log_loss == pytest.approx(honest.log_loss, abs=quick.log_loss_se)
 
@@ -162,11 +159,11 @@ def test_a_classifier_without_its_rows_asks_for_them():
     X, y = table(60)
     clf = fit(X, y)
     expected = bd.evaluate(clf).log_loss
-    assert "flatter" in bd.evaluate(clf, X, y).method
-    clf.model_ = replace(clf.model_, sample=None)
+    assert bd.evaluate(clf, X, y).log_loss == expected
+    clf.model_ = clf.model_.without_rows()
     with pytest.raises(ValueError, match="holds no training rows"):
         bd.evaluate(clf)
-    assert bd.evaluate(clf, X, y, cv=5).log_loss == evaluate_out_of_sample(clf, X, y).log_loss == expected
+    assert bd.evaluate(clf, X, y, cv=5).log_loss == bd.evaluate(clf, X, y).log_loss == expected
 
 
 @pytest.mark.parametrize(

@@ -90,8 +90,9 @@ def test_repeated_measures_are_not_extra_evidence():
     rng, y, patients = np.random.default_rng(0), np.arange(60) % 2, np.repeat(np.arange(60), 10)
     X, X_new = normal(y, rng), normal(np.arange(5000) % 2, rng)
     clf = bd.BayesClassifier(bd.Gaussian(), random_state=0)
-    grouped = draws_of(bd.prevalence(clf.fit(X[patients], y[patients], groups=patients), X_new))
-    pretended = draws_of(bd.prevalence(clf.fit(X[patients], y[patients]), X_new))
+    visits = rng.normal(X[patients], 0.01)
+    grouped = draws_of(bd.prevalence(clf.fit(visits, y[patients], groups=patients), X_new))
+    pretended = draws_of(bd.prevalence(clf.fit(visits, y[patients]), X_new))
     assert grouped[:, 0].std() > 2 * pretended[:, 0].std()
 
 

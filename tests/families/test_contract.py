@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.metrics import log_loss
 
 import bayesdecide as bd
+from bayesdecide.inputs.rows import Rows
 
 X, y = fish()
 X_new, y_new = fish(900, seed=1)
@@ -58,8 +59,7 @@ def test_intervals_surround_the_probability_and_nest(clf):
 
 def test_the_centre_of_mass_of_the_interval_draws_is_the_probability(clf):
     model, prior = clf.model_, np.log([0.7, 0.2, 0.1])
-    rows = model.schema.encode(X_new[:20]).copy()
-    rows[:5, 0] = np.nan
+    rows = model.schema.read(X_new[:20].assign(length=X_new["length"][5:]))
     draws = model.fit.log_density_draws(rows, np.tile(prior, (20, 1)), 4000) + prior
     expected = special.softmax(model.fit.log_density(rows) + prior, axis=1)
     np.testing.assert_allclose(bd.decision.probabilities(draws), expected, atol=0.02)
@@ -71,9 +71,9 @@ def test_typicality_is_uniform_for_the_models_own_rows_with_and_without_holes(si
     fit, labels = single.model_.fit, np.arange(3000) % 3
     rows = fit.simulate(labels, np.random.default_rng(0))
     # A member ranks among few replicates, since the stack ranks its result again.
-    slack = 0.02 if fit.sampling.brief is None else 0.05
+    slack = 0.05 if fit.sampling.rough_typicality else 0.02
     for holes in (0, [0, np.nan, 0, 0]):
-        own = fit.log_density_and_typicality(rows + holes)[1][np.arange(3000), labels]
+        own = fit.score(Rows(rows + holes)).typicality[np.arange(3000), labels]
         assert (own < 0.05).mean() == pytest.approx(0.05, abs=slack)
         assert (own < 0.5).mean() == pytest.approx(0.5, abs=3 * slack)
 
@@ -106,8 +106,8 @@ def test_a_row_does_not_depend_on_its_neighbours(clf):
 def test_missing_cells_are_integrated_out(single):
     masses = np.geomspace(30, 8000, 1500)
     grid = X_new.iloc[[0] * len(masses)].assign(mass=masses)
-    joint = np.exp(single.model_.log_density(single.model_.schema.encode(grid)))
-    marginal = np.exp(single.model_.log_density(single.model_.schema.encode(grid[:1].assign(mass=np.nan))))
+    joint = np.exp(single.model_.log_density(single.model_.schema.read(grid)))
+    marginal = np.exp(single.model_.log_density(single.model_.schema.read(grid[:1].assign(mass=np.nan))))
     np.testing.assert_allclose(np.trapezoid(joint, masses, axis=0), marginal[0], rtol=5e-3)
 
 
@@ -135,7 +135,7 @@ def test_arviz_reads_the_posterior(clf, single):
     assert np.isfinite(az.summary(single.idata_, kind="stats")["mean"].astype(float)).all()
     # LOO estimates how well new rows are predicted, so it checks the log likelihood's units too.
     model = single.model_
-    held_out = model.log_density(model.schema.encode(X_new))[np.arange(900), np.searchsorted(clf.classes_, y_new)]
+    held_out = model.log_density(model.schema.read(X_new))[np.arange(900), np.searchsorted(clf.classes_, y_new)]
     assert az.loo(single.idata_).elpd / len(X) == pytest.approx(held_out.mean(), abs=0.5)
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import bayesdecide as bd
-from bayesdecide.families.components.tails import predictive_t
+from bayesdecide.components.densities.tails import predictive_t
 
 KAPPA, STRENGTH = 0.3, 2.5
 

@@ -9,6 +9,7 @@ from scipy import optimize, stats
 from scipy_distributions import CLASSES, FROZEN, MULTIVARIATE, SUPPLIED, own_log_density, random_rows
 
 import bayesdecide as bd
+from bayesdecide.inputs.rows import Rows
 
 from_densities = bd.BayesClassifier.from_densities
 
@@ -24,7 +25,7 @@ def alone(distribution, width=1):
 
 
 def log_densities(clf, rows):
-    return dict(zip(clf.classes_.tolist(), clf.model_.log_density(np.asarray(rows, float)).T, strict=True))
+    return dict(zip(clf.classes_.tolist(), clf.model_.log_density(Rows(np.asarray(rows, float))).T, strict=True))
 
 
 def reloaded(clf, folder, build=None):

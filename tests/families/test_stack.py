@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold, ShuffleSplit
 
 import bayesdecide as bd
-from bayesdecide.families.stack import stacking_weights
+from bayesdecide.stacking.weights import Votes
 
 
 def moons(rows, seed):
@@ -30,11 +30,12 @@ def test_probabilities_are_the_weighted_mean_of_the_members(default):
     assert all(name in default.describe() for name in default.members_)
 
 
-def test_its_own_trace_holds_the_class_prior_alone(default):
-    assert list(default.idata_["posterior"].data_vars) == ["class_prior"]
-    assert "log_likelihood" not in default.idata_.children
-    with pytest.raises(ValueError, match="members_"):
-        bd.pymc_model(default)
+def test_its_trace_holds_the_weights_and_the_describing_model(default):
+    tree = default.idata_
+    assert {"weight", "class_prior", "mu"} <= set(tree["posterior"].data_vars)
+    np.testing.assert_allclose(tree["posterior"]["weight"].mean(["chain", "draw"]), default.weights_)
+    assert {"log_likelihood", *default.members_} <= set(tree.children)
+    assert repr(tree.attrs["describing_model"]) in default.describe()
     assert not hasattr(classifier(bd.Gaussian()).fit(*blobs()), "members_")
 
 
@@ -44,7 +45,7 @@ def test_the_default_finds_curved_classes_and_keeps_its_promises(default):
     assert log_loss(y, default.predict_proba(X)) < 0.75 * log_loss(y, linear.predict_proba(X))
     decided = default.decide(X, reject_cost=0.1)
     assert (decided["most_probable"] != y)[~decided["rejected"]].mean() < 0.1
-    typical = default.model_.fit.log_density_and_typicality(X)[1][np.arange(len(y)), y]
+    typical = default.model_.typicality(default.model_.schema.read(X))[np.arange(len(y)), y]
     assert (typical < 0.05).mean() == pytest.approx(0.05, abs=3.5 * np.sqrt(0.05 * 0.95 * (1 / 600 + 1 / 4000)))
 
 
@@ -66,20 +67,35 @@ def test_a_few_wrong_labels_put_a_floor_under_the_probabilities():
     assert doubt.min() > 1e-3
 
 
+def votes(*chances, prior=0.1):
+    return Votes(np.array(chances), np.ones(len(chances[0])), np.full(len(chances), prior))
+
+
 def test_a_light_member_stays_only_if_it_saves_log_loss():
     sure, hedged = np.full(1000, 0.999), np.full(1000, 0.5)
     sure[:3] = 1e-12
-    assert stacking_weights(np.log([sure, hedged]).T)[1] == pytest.approx(0.006, rel=0.05)
+    assert votes(sure, hedged).choose()[1] == pytest.approx(0.006, rel=0.3)
     sure[:3] = 1e-3
-    assert stacking_weights(np.log([sure, hedged]).T)[1] == 0
+    assert votes(sure, hedged).choose()[1] == 0
 
 
-def test_weights_maximise_the_held_out_likelihood():
+def test_many_rows_give_the_weights_that_maximise_the_held_out_likelihood():
     chance = np.random.default_rng(0).beta([2, 1, 0.7, 1], [2, 1, 0.7, 30], (2000, 4))
     best = optimize.minimize(lambda free: -np.log(chance @ special.softmax(free)).mean(), np.zeros(4))
-    weights = stacking_weights(np.log(chance))
+    weights = votes(*chance.T).choose()
     assert weights[3] == 0
     assert -np.log(chance @ weights).mean() == pytest.approx(best.fun, abs=1e-4)
+
+
+@pytest.mark.parametrize("prior", [0.05, 1.0])
+def test_the_weights_follow_their_posterior_on_a_few_rows(prior):
+    rng = np.random.default_rng(0)
+    chance = rng.beta([[3], [1], [2]], 1.5, (3, 12))
+    proposals = rng.dirichlet(np.full(3, prior), 400_000)
+    expected = np.average(proposals, axis=0, weights=(proposals @ chance).prod(axis=1))
+    draws = votes(*chance, prior=prior).draws(np.arange(3), 20_000)
+    error = draws.reshape(40, -1, 3).mean(axis=1).std(axis=0) / np.sqrt(40)
+    assert (np.abs(draws.mean(axis=0) - expected) < 4 * error + 0.002).all()
 
 
 def test_memorising_a_patient_earns_nothing():

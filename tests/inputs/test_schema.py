@@ -133,7 +133,7 @@ def test_categories_that_differ_only_in_case_are_named():
         one(["male", "Male ", "female"])
 
 
-@pytest.mark.parametrize("value", ["?", "<0.01", "1,5", "unknown"])
+@pytest.mark.parametrize("value", ["?", "<a", "1,5", "unknown"])
 def test_a_number_column_spoiled_by_text_is_named(value):
     for numbers in (["0.5", "1.5", "2.5"], [0, 1] * 20):
         with pytest.raises(ValueError, match="'v' looks numeric") as error:

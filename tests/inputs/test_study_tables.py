@@ -22,7 +22,7 @@ def fit(X, y, **options):
 
 
 def finding(check, clf):
-    return check(Evidence(clf, None, None, clf.model_.sample))
+    return check(Evidence(clf, None, None, clf.model_.sample, None))
 
 
 UNLABELLED = {
@@ -41,21 +41,21 @@ UNLABELLED = {
 
 @pytest.mark.parametrize("kind", UNLABELLED)
 @pytest.mark.parametrize("rows", [X, X.to_numpy()], ids=["frame", "array"])
-def test_unlabelled_rows_are_counted_and_left_out(kind, rows):
+def test_unlabelled_rows_are_counted_however_they_are_marked(kind, rows):
     given, labels = UNLABELLED[kind]
     with pytest.warns(UserWarning, match="9 of the 90 rows are unlabelled"):
         clf = fit(rows, given)
-    expected = fit(rows[~BLANK], labels[~BLANK])
+        expected = fit(rows, [None if blank else label for label, blank in zip(labels.tolist(), BLANK, strict=True)])
     assert repr(clf.classes_.tolist()) == repr(expected.classes_.tolist())
     np.testing.assert_allclose(clf.predict_proba(rows), expected.predict_proba(rows))
 
 
-def test_groups_and_categories_follow_the_labelled_rows():
+def test_an_unlabelled_row_needs_no_group():
     groups = [None if blank else f"p{n // 6}" for n, blank in enumerate(BLANK)]
     with pytest.warns(UserWarning, match="unlabelled"):
-        model = fit(X.assign(kind=np.where(BLANK, "odd", "usual")), y.mask(BLANK), groups=groups).model_
-    assert [model.sample.group_names[code] for code in model.sample.groups] == list(filter(None, groups))
-    assert model.schema.columns[2].levels == ("usual",)
+        sample = fit(X, y.mask(BLANK), groups=groups).model_.sample
+    assert [sample.group_names[code] for code in sample.groups] == list(filter(None, groups))
+    assert len(set(sample.doubtful.groups) - set(sample.groups)) == 9
 
 
 def test_labels_that_are_all_blank_or_too_few_are_refused():

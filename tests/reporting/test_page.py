@@ -68,7 +68,8 @@ def wide_page(folder):
 def test_the_verdict_comes_first_with_measured_and_bayes_error(awkward, awkward_page):
     verdict = words(awkward_page, "verdict")
     assert words(awkward_page).startswith(f"</title><i> {verdict}")
-    assert f"measured error is {bd.evaluate(awkward).error:.1%}" in verdict and "case-control" in verdict
+    stated = bd.evaluate(awkward, reject_cost=0.1)
+    assert f"gives a wrong answer for {stated.decision_error:.1%}" in verdict and "case-control" in verdict
     # Of the rule that never rejects, although the report was given a reject cost.
     assert f"Bayes error is {bd.bayes_error(awkward).bayes_error.mean().item():.1%}" in verdict
     assert "Seed 7" in words(awkward_page, "versions") and "R-hat" in words(awkward_page, "posterior")
@@ -129,8 +130,8 @@ def test_a_stack_with_a_loss_table_and_another_prior(folder):
     options = {"loss": {0: {1: 1, "refer": 0.2}, 1: {0: 5, "refer": 0.2}}, "class_prior": [0.9, 0.1]}
     page = bd.report(clf, folder / "stack.html", *TEST, **options)
     assert "case-control" not in words(page) and "no Bayes error of its own" in words(page)
-    assert "refer" in words(page, "performance") and "heaviest member" in words(page, "posterior")
-    assert f"{bd.evaluate(clf, *TEST, **options).error:.1%}" in words(page, "verdict")
+    assert "refer" in words(page, "performance") and "describing model" in words(page, "posterior")
+    assert f"{bd.evaluate(clf, *TEST, **options).decision_error:.2%}" in words(page, "verdict")
 
 
 def test_known_densities(folder):

@@ -6,11 +6,12 @@ import numpy as np
 from scipy import special
 
 from ...arrays import Floats, Ints
-from ...families.base import Draws, Fit
+from ...core.draws import Draws
+from ...core.posterior import Posterior
 from ...inputs.names import listing, plain
+from ...inputs.rows import Rows
 from ...inputs.sample import Sample
-from ...kernels.threads import map_chunks
-from ...model import Model
+from ...models.model import Model
 from .record import Evidence, Finding, Skipped
 
 # The chance that a check fires on a true model.
@@ -25,42 +26,51 @@ _MOST_LISTED = 100
 
 def predictive_fit(evidence: Evidence) -> Finding:
     """For each class, a test of its rows against replicates, corrected for the number of tests."""
-    model, rng = evidence.model, evidence.model.fit.sampling.rng(16)
-    # A stack claims no densities, and parameter draws are a fair yardstick only for the rows behind them.
-    by_draws = not model.members and (evidence.training is not None or not model.counts.any())
-    sample = (evidence.training or evidence.sample) if by_draws else evidence.sample
+    model, rng = evidence.model.described.model, evidence.fit_rng
+    if evidence.training is None and model.counts.any():
+        # Parameter draws are a fair yardstick only for the rows behind them.
+        return typical_in_number(evidence)
+    sample = (evidence.training or evidence.sample).distinct
+    posterior = replace(model, sample=evidence.training).posterior if model.sample is None else model.posterior
     # A hierarchical model has parameters for each group, given which its rows are independent.
-    fits = [model.fit.for_group(name) for name in sample.group_names] if by_draws else []
-    fits = fits if any(fit is not model.fit for fit in fits) else []
-    chosen = _independent_rows(sample if not fits else replace(sample, groups=None), rng)
-    if not chosen:
-        raise Skipped(f"No class has the {_LEAST_ROWS} independent rows that it needs.")
-    results = (
-        _against_draws(model, fits, sample, chosen, rng) if by_draws else _against_typicality(model, sample, chosen)
-    )
-    p_values = {plain(model.classes[k]): min(1.0, p * len(results)) for k, (p, _) in results.items()}
+    by_group = [posterior.for_group(name) for name in sample.group_names]
+    if all(own is posterior for own in by_group):
+        by_group, owners, chosen = [posterior], np.zeros(len(sample), int), _independent_rows(sample, rng)
+    else:
+        owners, chosen = np.asarray(sample.groups), _independent_rows(replace(sample, units=None), rng)
+    results = _against_draws(by_group, owners, sample, chosen, rng)
+    return _misfits(evidence, results, "look like the model's replicates")
+
+
+def typical_in_number(evidence: Evidence) -> Finding:
+    """A binomial test that a typicality under 0.05 is at most twice as common in a class as it should be."""
+    sample, results = evidence.sample, {}
+    for k, at in _independent_rows(sample, evidence.fit_rng).items():
+        outside = int((_own_typicality(evidence.model, sample.take(at)) < _TAIL).sum())
+        results[k] = float(special.bdtrc(outside - 1, len(at), 2 * _TAIL)), "how many lie far out"
+    return _misfits(evidence, results, "are as typical of it as they should be")
+
+
+def _misfits(evidence: Evidence, results: dict[int, tuple[float, str]], passing: str) -> Finding:
+    """From each class's p-value, and where it is worst."""
+    p_values = {plain(evidence.model.classes[k]): min(1.0, p * len(results)) for k, (p, _) in results.items()}
     misfits = [label for label, p in p_values.items() if p < _FALSE_ALARM]
     numbers = {"p_value": min(p_values.values()), "p_values": p_values, "misfits": misfits}
     if not misfits:
-        how = "look like the model's replicates" if by_draws else "are as typical of it as they should be"
-        return Finding("pass", numbers, f"Each class's rows {how}, so keep the family.")
-    advice = (
-        "check how they were measured" if model.members else "try StudentT, Mixture, a log scale or the default stack"
-    )
+        return Finding("pass", numbers, f"Each class's rows {passing}, so keep the family.")
     found = f"The rows of {'class' if len(misfits) == 1 else 'classes'} {listing(misfits)} differ from the model's"
-    message = f"{found}, most of all in {min(results.values())[1]}: {advice}."
-    return Finding("warn", numbers, message)
+    return Finding("warn", numbers, f"{found}, most of all in {min(results.values())[1]}: {evidence.advice.misfit}.")
 
 
 def atypical_rows(evidence: Evidence) -> Finding:
     """Rows so far out in their own class that a table of this size should hold none."""
     model, sample = evidence.model, evidence.training or evidence.sample
     # A stack ranks its typicality among these very rows, so its members are asked instead.
-    weights = [member.weight for member in model.fit.members] or [1.0]
-    each = [_own_typicality(part, sample) for part in list(model.members.values()) or [model]]
+    weights = [part.weight for part in model.parts]
+    each = [_own_typicality(part.model, sample) for part in model.parts]
     typicality = np.average(each, axis=0, weights=weights)
     found = np.flatnonzero(typicality < _FALSE_ALARM / len(sample))
-    rows = found[np.argsort(typicality[found])].tolist()
+    rows = sample.table_positions[found[np.argsort(typicality[found])]].tolist()
     numbers = {"count": len(rows), "rows": rows[:_MOST_LISTED], "least_typicality": float(typicality.min())}
     if not rows:
         return Finding("pass", numbers, "No row is further from its class than chance allows, so keep them all.")
@@ -72,30 +82,31 @@ def atypical_rows(evidence: Evidence) -> Finding:
 
 
 def _independent_rows(sample: Sample, rng: np.random.Generator) -> dict[int, Ints]:
-    """A bounded choice of each class's rows, at most one from a group."""
+    """A bounded choice of each class's rows, at most one from a unit."""
     most = int(np.clip(_CELLS // (len(sample.classes) * len(sample.columns)), 3 * _LEAST_ROWS, _CLASS_ROWS))
     chosen = {}
     for k in range(len(sample.classes)):
         at = rng.permutation(np.flatnonzero(sample.labels == k))
-        if sample.groups is not None:
-            at = rng.permutation(at[np.unique(sample.groups[at], return_index=True)[1]])
+        if sample.units is not None:
+            at = rng.permutation(at[np.unique(sample.units[at], return_index=True)[1]])
         if len(at) >= _LEAST_ROWS:
             chosen[k] = at[:most]
+    if not chosen:
+        raise Skipped(f"No class has the {_LEAST_ROWS} independent rows that it needs.")
     return chosen
 
 
 def _against_draws(
-    model: Model, group_fits: list[Fit], sample: Sample, chosen: dict[int, Ints], rng: np.random.Generator
+    by_group: list[Posterior], owners: Ints, sample: Sample, chosen: dict[int, Ints], rng: np.random.Generator
 ) -> dict[int, tuple[float, str]]:
     """A p-value for each class, and where it is worst: in a column, or in the log density.
 
     If the model is true, a posterior draw θ could as well be the θ behind the rows. So they are a plain
     sample of p(x | k, θ), and an ordinary test applies. Twice the median p-value over draws is a p-value.
     """
-    owners = sample.groups if group_fits and sample.groups is not None else np.zeros(len(sample), int)
     p_values: dict[int, list[Floats]] = {k: [] for k in chosen}
-    for index in np.linspace(0, model.fit.sampling.total - 1, _DRAWS).astype(int):
-        draws = [fit.draws(np.array([index])) for fit in group_fits or [model.fit]]
+    for index in np.linspace(0, by_group[0].sampling.total - 1, _DRAWS).astype(int):
+        draws = [posterior.draws(np.array([index])) for posterior in by_group]
         for k, at in chosen.items():
             parts = [_replicated(draws[g], sample.rows[at[owners[at] == g]], k, rng) for g in np.unique(owners[at])]
             p_values[k].append(_homogeneity(np.concatenate(np.concatenate(parts, axis=1)), len(at), rng))
@@ -104,12 +115,14 @@ def _against_draws(
     return {k: (float(p.min() * len(p)), names[p.argmin()]) for k, p in medians.items()}
 
 
-def _replicated(draw: Draws, rows: Floats, label: int, rng: np.random.Generator) -> Floats:
+def _replicated(draw: Draws, rows: Rows, label: int, rng: np.random.Generator) -> Floats:
     """The rows and then their replicates, with the log density as a last column: (copy, obs, column)."""
     replicates = draw.simulate(np.full(_REPLICATES * len(rows), label), rng)[0]
+    # Which cells are bounded depends on their values, so what is left of such a column is no fair sample of it.
+    values = np.where(rows.bounded.any(axis=0) | np.isnan(replicates[: len(rows)]), np.nan, rows.values)
     # Replicates take the rows' holes, so that their log densities are of the same cells.
-    both = np.concatenate([rows, np.where(np.tile(np.isnan(rows), (_REPLICATES, 1)), np.nan, replicates)])
-    return np.column_stack([both, draw.log_density(both)[0, :, label]]).reshape(1 + _REPLICATES, len(rows), -1)
+    both = np.concatenate([values, np.where(np.tile(np.isnan(values), (_REPLICATES, 1)), np.nan, replicates)])
+    return np.column_stack([both, draw.log_density(Rows(both))[0, :, label]]).reshape(1 + _REPLICATES, len(rows), -1)
 
 
 def _homogeneity(values: Floats, n: int, rng: np.random.Generator) -> Floats:
@@ -124,21 +137,8 @@ def _homogeneity(values: Floats, n: int, rng: np.random.Generator) -> Floats:
     return special.chdtrc(bins - 1, ((observed - expected) ** 2 / expected).sum(axis=0) / (1 - share))
 
 
-def _against_typicality(model: Model, sample: Sample, chosen: dict[int, Ints]) -> dict[int, tuple[float, str]]:
-    """A binomial test that a typicality under 0.05 is at most twice as common in a class as it should be."""
-    outside = {k: int((_own_typicality(model, sample.take(at)) < _TAIL).sum()) for k, at in chosen.items()}
-    return {
-        k: (float(special.bdtrc(count - 1, len(chosen[k]), 2 * _TAIL)), "how many lie far out")
-        for k, count in outside.items()
-    }
-
-
 def _own_typicality(model: Model, sample: Sample) -> Floats:
-    def own(at: slice) -> Floats:
-        typicality = model.fit.log_density_and_typicality(sample.rows[at])[1]
-        return typicality[np.arange(len(typicality)), sample.labels[at]]
-
-    values = np.concatenate(map_chunks(own, len(sample), model.fit.width))
+    values = model.typicality(sample.rows)[np.arange(len(sample)), sample.labels]
     if np.isnan(values).any():
         raise Skipped("A density gives no random rows, so its typicality is unknown: give a SciPy distribution.")
     return values

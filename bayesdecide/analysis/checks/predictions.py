@@ -1,13 +1,12 @@
 """Whether the model's claims hold for rows that it has not seen."""
 
-from contextlib import suppress
-
 import numpy as np
 from scipy import special
 
 from ...arrays import Bools, Floats, Ints
 from ...inputs.names import listing
-from ..error import LEAST_GAP, STANDARD_ERRORS, bayes_error
+from ..error import LEAST_GAP, STANDARD_ERRORS, error_rates
+from ..rates import Weighting
 from .record import Evidence, Finding
 
 # The most probable that a suspect's label may be, and the share of suspects that chance may explain.
@@ -19,6 +18,7 @@ _FALSE_ALARM = 0.005
 _ROW_ALARM = 0.001
 _CALIBRATION_WARN, _CALIBRATION_FAIL = 0.02, 0.1
 _ERROR_DRAWS, _ERROR_RATIO_FAIL = 100, 1.5
+_LARGE_DRAW = 10_000
 
 
 def mislabelled_rows(evidence: Evidence) -> Finding:
@@ -72,38 +72,43 @@ def calibration(evidence: Evidence) -> Finding:
     numbers = {"calibration_error": gap, "p_value": p_value}
     found = f"The largest probability is off by {gap:.2g} on average"
     if p_value < _FALSE_ALARM and gap > _CALIBRATION_WARN:
-        advice = "gather more rows" if evidence.model.members else "try a more flexible family or the default stack"
-        message = f"{found}, so reject costs will not keep their promise: {advice}."
+        message = f"{found}, so reject costs will not keep their promise: {evidence.advice.miscalibration}."
         return Finding("fail" if gap > _CALIBRATION_FAIL else "warn", numbers, message)
     return Finding("pass", numbers, f"{found}, which is small or within chance, so the probabilities can be used.")
 
 
 def expected_error(evidence: Evidence) -> Finding:
-    """The error that the model expects of its own rule, against the error measured out of sample."""
-    expected, measured, se, contradicted = _expected_and_measured(evidence)
+    """The error that the model's densities expect of its own rule, against the error measured out of sample."""
+    model, _ = evidence.model.described.model, evidence.predictions
+    draws = None if model.fit.draw_size > _LARGE_DRAW else -(-_ERROR_DRAWS // model.fit.sampling.chains)
+    try:
+        result = error_rates(evidence.model, evidence.given, draws=draws)
+    except NotImplementedError:  # There are no random rows.
+        return doubt_against_error(evidence)
+    expected, measured, se = (float(result[name].mean()) for name in ("rule_error", "cv_error", "cv_error_se"))
+    return _error_finding(expected, measured, se, bool(result["contradicted"]))
+
+
+def doubt_against_error(evidence: Evidence) -> Finding:
+    """By its probabilities alone, a model expects to err 1 − max P of the time."""
+    predictions = evidence.predictions
+    probability = evidence.as_counted(predictions)
+    doubt, wrong = 1 - probability.max(axis=1), probability.argmax(axis=1) != predictions.labels
+    differ = abs(wrong.mean() - doubt.mean()) > LEAST_GAP and _z(wrong, doubt, predictions.units) > STANDARD_ERRORS
+    se = Weighting.of(predictions, evidence.model.classes).rate_error(wrong)
+    return _error_finding(float(doubt.mean()), float(wrong.mean()), se, bool(differ))
+
+
+def _error_finding(expected: float, measured: float, se: float, contradicted: bool) -> Finding:
     numbers = {"expected": expected, "measured": measured, "measured_se": se}
-    found = f"The model expects an error of {expected:.3f} and {measured:.3f} is measured"
+    found = (
+        f"The model expects its most probable class to be wrong for {expected:.3f} of cases, "
+        f"and {measured:.3f} is measured"
+    )
     if contradicted:
         message = f"{found}: quote the measured error, and no Bayes error from this model."
         return Finding("fail" if measured > _ERROR_RATIO_FAIL * expected else "warn", numbers, message)
     return Finding("pass", numbers, f"{found}, which agree, so quote them together.")
-
-
-def _expected_and_measured(evidence: Evidence) -> tuple[float, float, float, bool]:
-    predictions, model = evidence.predictions, evidence.model
-    if not model.members:
-        with suppress(NotImplementedError):  # No random rows, so the way of a stack below.
-            draws = None if model.fit.draw_size > 10_000 else -(-_ERROR_DRAWS // model.fit.sampling.chains)
-            result = bayes_error(evidence.clf, evidence.X, evidence.y, draws=draws)
-            names = ("rule_error", "cv_error", "cv_error_se")
-            expected, measured, se = (float(result[name].mean()) for name in names)
-            return expected, measured, se, bool(result["contradicted"])
-    # A stack claims only its probabilities, by which it expects to err 1 − max P of the time.
-    probability = evidence.as_counted(predictions)
-    doubt, wrong = 1 - probability.max(axis=1), probability.argmax(axis=1) != predictions.labels
-    residuals = np.bincount(predictions.units, wrong - wrong.mean())
-    differ = abs(wrong.mean() - doubt.mean()) > LEAST_GAP and _z(wrong, doubt, predictions.units) > STANDARD_ERRORS
-    return float(doubt.mean()), float(wrong.mean()), float(np.linalg.norm(residuals) / len(wrong)), bool(differ)
 
 
 def _z(events: Floats, chances: Floats, units: Ints) -> float:

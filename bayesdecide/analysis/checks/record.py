@@ -8,11 +8,13 @@ import numpy as np
 
 from ...arrays import Floats
 from ...classifier import BayesClassifier
-from ...families.class_prior import ClassPrior
+from ...core.class_prior import ClassPrior
+from ...core.sampling import Stream
+from ...inputs.rows import Rows
 from ...inputs.sample import Sample
-from ...model import Model
+from ...models.model import Model
+from ...models.predictions import Predictions
 from .. import held_out
-from ..held_out import Predictions
 
 type Verdict = Literal["pass", "warn", "fail", "skipped"]
 
@@ -46,6 +48,14 @@ class Finding(NamedTuple):
     message: str
 
 
+class Advice(NamedTuple):
+    """What to do about a fault, which depends on the kind of model."""
+
+    misfit: str
+    miscalibration: str
+    noise: str
+
+
 class Skipped(Exception):
     """A check cannot run, for the reason given."""
 
@@ -58,6 +68,7 @@ class Evidence:
     X: Any
     y: Any
     given: Sample | None
+    advice: Advice
 
     @property
     def model(self) -> Model:
@@ -71,7 +82,7 @@ class Evidence:
 
     @cached_property
     def training(self) -> Sample | None:
-        if self.given is not None and held_out.is_training(self.model, self.given):
+        if self.given is not None and self.model.was_trained_on(self.given):
             return self.given
         return self.model.sample
 
@@ -90,10 +101,16 @@ class Evidence:
         counts = np.bincount(predictions.labels, minlength=len(self.model.classes))
         return predictions.probabilities(ClassPrior.resolve(None, self.model.classes, counts))
 
+    @property
+    def fit_rng(self) -> np.random.Generator:
+        return self.model.fit.sampling.rng(Stream.CHECK_FIT)
+
     @cached_property
-    def cases(self) -> Floats:
+    def cases(self) -> Rows:
         """Rows like those to be decided: not the training rows, on which all chains and priors agree."""
-        rng = self.model.fit.sampling.rng(14)
+        rng = self.model.fit.sampling.rng(Stream.CHECK_CASES)
         if self.given is not None and self.given is not self.training:
             return self.given.rows[rng.permutation(len(self.given))[:_CASES]]
-        return self.model.fit.simulate(rng.choice(len(self.model.classes), _CASES, p=self.model.own_prior.mean), rng)
+        return Rows(
+            self.model.fit.simulate(rng.choice(len(self.model.classes), _CASES, p=self.model.own_prior.mean), rng)
+        )

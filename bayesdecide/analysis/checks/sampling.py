@@ -8,8 +8,10 @@ from scipy import special
 
 from ... import decision
 from ...arrays import Floats
+from ...core.sampling import Stream
+from ...inputs.rows import Rows
 from ...kernels.threads import map_chunks
-from ...model import DISAGREEMENT, Model
+from ...models.model import DISAGREEMENT, Model, Part
 from .record import Evidence, Finding, Skipped
 
 # R-hat is the worst of hundreds, some of which pass the usual 1.01 by chance alone.
@@ -17,6 +19,18 @@ _RHAT_WARN, _RHAT_FAIL = 1.05, 1.2
 _ESS_WARN, _DIVERGENT_FAIL = 100, 0.02
 _MOST_ENTRIES = 200
 _FLIPS_WARN = 0.02
+
+
+def part_convergence(part: Part, evidence: Evidence) -> Finding:
+    """Of what the predictions rest on: a part's chains or, for a stack's member, the states of its short runs."""
+    model = part.model
+    if model.fit.is_complete or model.fit.sampling.states is None or not part.weight:
+        return convergence(model)
+    error = part.weight * _noise(model, evidence.cases)[0]
+    found = f"Its short runs leave a Monte Carlo error of {error:.2g} in the stack's probabilities"
+    if error > DISAGREEMENT / 2:
+        return Finding("warn", {"mcse": error}, f"{found}: raise `draws`, which adds runs.")
+    return Finding("pass", {"mcse": error}, f"{found}, so they agree well enough.")
 
 
 def convergence(model: Model) -> Finding:
@@ -27,12 +41,12 @@ def convergence(model: Model) -> Finding:
         return Finding("pass", {}, "The posterior is exact, so there is no chain to converge.")
     if model.fit.sampling.draws < 8:
         raise Skipped("The chains are too short to judge: raise `draws`.")
-    idata = model.idata
+    idata = model.own_idata
     variables = dict(idata["posterior"].data_vars)
     variables.pop("class_prior", None)
     if "log_likelihood" in idata.children:
         variables["log_likelihood"] = idata["log_likelihood"]["x"].sum("obs")
-    names, values = entries(variables, model.fit.sampling.rng(15))
+    names, values = entries(variables, model.fit.sampling.rng(Stream.CHECK_ENTRIES))
     if len(values[0]) == 1:  # R-hat needs two chains, which the halves of one can play.
         values = values[:, 0, : values.shape[2] // 2 * 2].reshape(len(values), 2, -1)
     rhat = np.nan_to_num(array_stats.rhat(values), nan=np.inf)
@@ -58,23 +72,25 @@ def monte_carlo_error(evidence: Evidence) -> Finding:
     if model.is_exact:
         message = "The probabilities are exact, so another seed changes no decision."
         return Finding("pass", {"mcse": 0.0, "changed_decisions": 0.0}, message)
-    rows, log_prior = evidence.cases, model.own_prior.log_mean
-    parts = map_chunks(lambda at: model.fit.log_density_batches(rows[at]), len(rows), model.fit.width)
-    joint = np.concatenate(parts, axis=1) + log_prior
-    probability = decision.probabilities(joint)
-    top = np.argsort(probability, axis=1)[:, -2:]
-    lead = np.diff(np.take_along_axis(probability, top, axis=1))[:, 0]
-    errors = np.take_along_axis(decision.mcse(joint), top, axis=1)
-    mcse = float(errors[:, 1].mean())
-    changed = float(special.ndtr(-(lead + 1e-12) / (errors.sum(axis=1) + 1e-15)).mean())
+    mcse, changed = _noise(model, evidence.cases)
     numbers = {"mcse": mcse, "changed_decisions": changed}
     found = f"Monte Carlo error is {mcse:.2g} in a probability and may sway {changed:.1%} of decisions"
     if changed > _FLIPS_WARN or mcse > DISAGREEMENT / 2:
         verdict: Any = "fail" if mcse > DISAGREEMENT else "warn"
-        # A stack's members predict from short runs, whatever `draws` is.
-        advice = "reject the close calls" if model.members else "raise `draws` and `chains`"
-        return Finding(verdict, numbers, f"{found}: {advice}, or choose a simpler family.")
+        return Finding(verdict, numbers, f"{found}: {evidence.advice.noise}, or choose a simpler family.")
     return Finding("pass", numbers, f"{found}, so the draws are enough.")
+
+
+def _noise(model: Model, rows: Rows) -> tuple[float, float]:
+    """The mean Monte Carlo error of the largest probability, and the share of decisions that it may sway."""
+    parts = map_chunks(lambda at: model.fit.log_density_batches(rows[at]), len(rows), model.fit.width)
+    batches = max(map(len, parts))
+    joint = np.concatenate([part[np.arange(batches) % len(part)] for part in parts], axis=1) + model.own_prior.log_mean
+    probability = decision.probabilities(joint)
+    top = np.argsort(probability, axis=1)[:, -2:]
+    lead = np.diff(np.take_along_axis(probability, top, axis=1))[:, 0]
+    errors = np.take_along_axis(decision.mcse(joint), top, axis=1)
+    return float(errors[:, 1].mean()), float(special.ndtr(-(lead + 1e-12) / (errors.sum(axis=1) + 1e-15)).mean())
 
 
 def entries(variables: Mapping[Any, Any], rng: np.random.Generator) -> tuple[list[str], Floats]:

@@ -25,7 +25,7 @@ def missing_by_class(evidence: Evidence) -> Finding:
     from scipy import stats
 
     sample = _independent_rows(evidence.training or evidence.sample)
-    missing = np.isnan(sample.rows)
+    missing = ~sample.rows.measured
     columns = np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0))
     classes = np.flatnonzero((sample.counts > 0) & (sample.counts < len(sample)))
     passed = Finding("pass", {"columns": []}, "No column is missing more in some classes, so gaps can be ignored.")

@@ -1,30 +1,35 @@
 """The probability of error that a model implies, beside the error that was measured."""
 
 from dataclasses import replace
+from functools import singledispatch
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from ...arrays import Floats
+from ...arrays import Floats, Ints
 from ...classifier import BayesClassifier
-from ...inputs.unlabelled import labelled_part
-from ...model import Model
+from ...core.class_prior import ClassPrior
+from ...core.sampling import Stream
+from ...inputs.sample import Sample
+from ...models.model import Model
+from ...models.predictions import Predictions
+from ...models.stacked import StackedModel
 from .. import held_out
-from ..held_out import Predictions
 from ..rates import Weighting, bootstrap_counts
 from ..rule import OUTCOMES, Rule
 from .line import QUADRATURE_POINTS
 from .posterior import Question, Rates, posterior_rates, row_work
 
-__all__ = ["bayes_error"]
+__all__ = ["bayes_error", "error_rates"]
 
 # What `OUTCOMES` are called for the rule that knows θ, and for the fitted one.
 _NAMES = (("bayes_error", "risk", "reject_rate"), ("rule_error", "rule_risk", "rule_reject_rate"))
 _DRAW_DIMS = ("chain", "draw")
 # Expected and measured error contradict each other if they differ by both of these.
 STANDARD_ERRORS, LEAST_GAP = 3.0, 0.01
+_MEMBER_ROWS = 400
 
 
 def bayes_error(
@@ -57,7 +62,7 @@ def bayes_error(
     X, y
         Rows on which to measure the error: a test set, or the training rows if `clf` does not hold them.
     loss, reject_cost, class_prior
-        As in `decide`. A reject, or an action that is not a class, is no error.
+        As in `decide`. A reject, or an action that is right for no class, is no error.
     measure
         False leaves out `cv_error`, and with it five refits.
     draws, rows
@@ -70,19 +75,33 @@ def bayes_error(
         if value is not None and not (isinstance(value, Integral) and value > 0):
             raise ValueError(f"{name} must be a positive whole number, but is {value!r}.")
     model = held_out.model_of(clf)
-    sample = held_out.labelled_rows(model, *labelled_part(X, y))
-    rule, prior = Rule.of(model.classes, loss, reject_cost), model.class_prior(class_prior)
-    question = Question(rule, prior, draws, rows, np.ravel(points).astype(float), discrete)
-    result = _of_stack(model, question) if model.members else _of_model(model, question)
+    options = {"loss": loss, "reject_cost": reject_cost, "class_prior": class_prior, "measure": measure}
+    effort = {"draws": draws, "rows": rows, "points": points, "discrete": discrete}
+    return error_rates(model, held_out.labelled_rows(model, X, y), **options, **effort)
+
+
+def error_rates(
+    model: Model,
+    sample: Sample | None,
+    *,
+    loss: Any = None,
+    reject_cost: float | None = None,
+    class_prior: Any = None,
+    measure: bool = True,
+    **effort: Any,
+) -> xr.Dataset:
+    """`bayes_error`, for rows that are already read. `effort` is the rest of a `Question`."""
+    question = Question(Rule.of(model.classes, loss, reject_cost), model.class_prior(class_prior), **effort)
+    result = _expected(model, question)
     if measure and (predictions := held_out.out_of_sample(model, sample)):
         result = result.assign(_measured(model, predictions, question, own=class_prior is None))
         result.attrs["measured_on"] = predictions.method
-        if not model.members:
-            result["contradicted"] = _contradicted(result, predictions)
+        result["contradicted"] = _contradicted(result, predictions)
     return result.assign_coords(label=model.classes)
 
 
-def _of_model(model: Model, question: Question) -> xr.Dataset:
+@singledispatch
+def _expected(model: Any, question: Question) -> xr.Dataset:
     rates = posterior_rates(model, question)
     result = _labelled(rates, question.rule, _NAMES).assign_attrs(method=rates.method)
     if rates.regions is not None and model.schema.columns[0].levels is None:
@@ -93,20 +112,27 @@ def _of_model(model: Model, question: Question) -> xr.Dataset:
     return result
 
 
-def _of_stack(model: Model, question: Question) -> xr.Dataset:
-    rows = question.rows or 400
+@_expected.register
+def _expected_of_a_stack(model: StackedModel, question: Question) -> xr.Dataset:
+    rows, result = question.rows or _MEMBER_ROWS, xr.Dataset()
     points = rows if len(model.schema.columns) > 1 else QUADRATURE_POINTS
-    work = points * sum(row_work(member) for member in model.members.values())
-    question = replace(question, draws=question.per_chain(model, work), rows=rows)
-    members = [posterior_rates(member, question, fitted=False) for member in model.members.values()]
-    result = xr.concat([_labelled(rates, question.rule, _NAMES[:1]) for rates in members], "member", join="override")
-    result = result.assign_coords(member=list(model.members)).transpose(*_DRAW_DIMS, ...)
-    result["weight"] = "member", [member.weight for member in model.fit.members]
+    # Each member answers for the states that it predicts with, which spares its long chains.
+    members = [part.model.without_rows() for part in model.parts] if question.of_members else []
+    per_chain = question.per_chain(model, max(points * sum(map(row_work, members)), 1))
+    question, sampling = replace(question, draws=per_chain, rows=rows), model.fit.sampling
+    positions = np.arange(sampling.total).reshape(sampling.chains, -1)[:, :: sampling.draws // per_chain][:, :per_chain]
+    if members:
+        each = [
+            _labelled(posterior_rates(member, question, fitted=False), question.rule, _NAMES[:1]) for member in members
+        ]
+        result = xr.concat(each, "member", join="override").assign_coords(member=list(model.members))
+        result = result.transpose(*_DRAW_DIMS, ...).assign(weight=("member", [part.weight for part in model.parts]))
+        positions = positions[: result.sizes["chain"], : result.sizes["draw"]]
 
-    shares = members[0].shares
+    shares = model.class_prior_draws(question.prior)[positions.ravel()]
     by_class = _bootstrap(model, question, len(shares))[:, None]
     no_error = np.zeros((*by_class.shape[:-1], len(model.classes) + 1))
-    own = _labelled(Rates("", shares, by_class, no_error, members[0].positions), question.rule, _NAMES[1:])
+    own = _labelled(Rates("", shares, by_class, no_error, positions), question.rule, _NAMES[1:])
     return result.assign(own).assign_attrs(method="Bayesian bootstrap of the out-of-fold losses")
 
 
@@ -114,11 +140,14 @@ def _bootstrap(model: Model, question: Question, count: int) -> Floats:
     """Each class's outcomes over (draw, outcome, label)."""
     predictions, table = held_out.out_of_sample(model, None), question.rule.outcomes
     assert predictions is not None
-    actions = question.rule.choose(predictions.probabilities(question.prior))
+    actions = _actions(predictions, question.rule, question.prior)
+    # Half a wrong case, shared among the wrong answers as under Jeffreys's prior: none seen is not none at all.
+    unseen = table[0] / (2 * max(table[0].sum(), 1)) + 1e-12
+    rng = model.fit.sampling.rng(Stream.BOOTSTRAP)
     cells = np.ravel_multi_index((predictions.labels, actions), table.shape[1:])
     parts = []
-    for run in bootstrap_counts(cells, table[0].size, predictions.units, count, model.fit.sampling.rng(12)):
-        counts = run.reshape(-1, *table.shape[1:])
+    for run in bootstrap_counts(cells, table[0].size, predictions.units, count, rng):
+        counts = run.reshape(-1, *table.shape[1:]) + rng.gamma(unseen, size=(len(run), *unseen.shape)) + 1e-300
         parts.append(np.einsum("ska,oka->sok", counts / counts.sum(axis=2, keepdims=True), table))
     return np.concatenate(parts)
 
@@ -145,16 +174,23 @@ def _measured(model: Model, predictions: Predictions, question: Question, own: b
     as_counted = prior.source == "inferred" and not predictions.is_test_set
     absent = np.bincount(predictions.labels, minlength=len(model.classes)) == 0
     weighting = Weighting.of(predictions, model.classes, None if as_counted or prior.mean[absent].any() else prior)
-    actions = question.rule.choose(predictions.probabilities(None if own else prior))
+    actions = _actions(predictions, question.rule, None if own else prior)
     outcomes = question.rule.outcomes[: 1 if question.rule.is_plain else None, predictions.labels, actions]
     measured: dict[str, float] = {}
     for name, values in zip(OUTCOMES, outcomes, strict=False):
-        measured |= {f"cv_{name}": weighting.mean(values), f"cv_{name}_se": weighting.standard_error(values)}
+        spread = weighting.standard_error if name == "risk" else weighting.rate_error
+        measured |= {f"cv_{name}": weighting.mean(values), f"cv_{name}_se": spread(values)}
     return measured
+
+
+def _actions(predictions: Predictions, rule: Rule, prior: ClassPrior | None) -> Ints:
+    return rule.choose(
+        predictions.probabilities(prior), None if rule.reject_cost is None else predictions.strangers(prior)
+    )
 
 
 def _contradicted(result: xr.Dataset, predictions: Predictions) -> bool:
     expected, gap = float(result["rule_error"].mean()), float(result["cv_error"] - result["rule_error"].mean())
-    # A sample without errors has a standard error of 0, so the model's own binomial one is the floor.
+    # A sample with few errors understates its standard error, so the model's own binomial one is the floor.
     sampling = np.fmax(float(result["cv_error_se"]) ** 2, expected * (1 - expected) / len(predictions.labels))
     return bool(abs(gap) > max(LEAST_GAP, STANDARD_ERRORS * np.sqrt(sampling + float(result["rule_error"].var()))))

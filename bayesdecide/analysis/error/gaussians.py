@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import logit, ndtr
 
 from ...arrays import Floats
-from ...families.base import Draws
+from ...core.draws import Draws
 from ..rule import Rule
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.special import expit
 
 from ...arrays import Floats, Ints
-from ...families.base import Draws
-from ...model import Model
+from ...core.draws import Draws
+from ...inputs.rows import Rows
+from ...models.model import Model
 from ..rule import Rule
 from .quadrature import Panels, Unresolved, integrate, nodes_of
 from .support import log_density_at
@@ -81,7 +82,7 @@ class Line:
         return np.einsum("rsak,oka->srok", chance, self.rule.outcomes)
 
     def _sum(self, draws: Draws, log_shares: Floats, atoms: Floats) -> Panels:
-        log_density = draws.log_density(atoms[:, None])
+        log_density = draws.log_density(Rows(atoms[:, None]))
         mass = np.exp(log_density)
         # The rest of an endless tail goes where its last term went.
         ends = mass[:, [0, -1]] + [[0.0], [1e-300]]
@@ -98,7 +99,7 @@ class Line:
             place = np.arange(len(draw)) - np.searchsorted(draw, draw)
             padded = np.full((count, place.max() + 1, x.shape[1]), x[0, 0])
             padded[draw, place] = x
-            return draws.log_density(padded.reshape(count, -1, 1)).reshape(*padded.shape, -1)[draw, place]
+            return draws.log_density(Rows(padded.reshape(count, -1, 1))).reshape(*padded.shape, -1)[draw, place]
 
         def action(draw: Ints, log_density: Floats) -> Ints:
             return self.rule.decide(log_density + log_shares[draw])

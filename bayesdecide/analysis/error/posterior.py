@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...arrays import Bools, Floats, Ints
-from ...families.class_prior import ClassPrior
-from ...families.traces import draw_runs
-from ...model import Model
-from ..held_out import is_known, map_jobs
+from ...core.class_prior import ClassPrior
+from ...core.sampling import Stream
+from ...costs import CHUNK_FLOATS, draw_row_time
+from ...inputs.rows import Rows
+from ...kernels.threads import parallel_map
+from ...models.model import Model
+from ...models.single import SingleModel
 from ..rule import Rule
 from .gaussians import closed_form
 from .line import Line
@@ -23,7 +26,6 @@ _ROWS, _LEAST_ROWS = 600, 200
 _WORK = 800_000_000
 # Rows for densities that are known, which need only one draw.
 _KNOWN_ROWS = 500_000
-_BATCH_FLOATS = 500_000
 # Operations for each unit of a fit's `width`.
 _PREDICTIVE_WORK = 2
 _WIDEST_CLOSED_FORM = 200
@@ -44,10 +46,11 @@ class Question:
 
     rule: Rule
     prior: ClassPrior
-    draws: int | None
-    rows: int | None
-    points: Floats
-    discrete: bool | None
+    draws: int | None = None
+    rows: int | None = None
+    points: Any = ()
+    discrete: bool | None = None
+    of_members: bool = True  # Whether a stack's members are asked too.
 
     def per_chain(self, model: Model, work_per_draw: float) -> int:
         """How many draws of each chain to use."""
@@ -56,52 +59,52 @@ class Question:
         return min(self.draws or int(np.ceil(affordable)), sampling.draws)
 
 
-def row_work(model: Model) -> int:
+def row_work(model: SingleModel) -> int:
     """Roughly the operations that one row costs under one draw."""
-    return model.fit.draw_size // 3 + 40 * (len(model.classes) + len(model.schema.columns))
+    return draw_row_time(model.fit.draw_size, len(model.classes), len(model.schema.columns))
 
 
-def posterior_rates(model: Model, question: Question, fitted: bool = True) -> Rates:
+def posterior_rates(model: SingleModel, question: Question, fitted: bool = True) -> Rates:
     """By the most exact method that the model allows. `fitted` asks for the fitted rule's rates too."""
     if len(model.schema.columns) > 1:
         return _by_simulation(model, question, fitted)
     try:
         return _on_line(model, question)
     except Unresolved:
-        if is_known(model):
+        if model.is_known:
             raise  # The user's own densities may be at fault.
         return _by_simulation(model, question, fitted)
 
 
-def _on_line(model: Model, question: Question) -> Rates:
-    support = find_support(model, question.points, question.discrete)
+def _on_line(model: SingleModel, question: Question) -> Rates:
+    support = find_support(model, np.ravel(question.points).astype(float), question.discrete)
     line = Line(model, question.rule, question.prior.log_mean, support)
-    shares = model.class_prior_draws(question.prior)
+    shares, posterior = model.class_prior_draws(question.prior), model.posterior
 
     def rates(index: Ints) -> Floats:
-        return line.rates(model.fit.draws(index), shares[index], model.fit.sampling.rng(11, index[0]))
+        return line.rates(posterior.draws(index), shares[index], model.fit.sampling.rng(Stream.ERROR_ROWS, index[0]))
 
     per_chain = question.per_chain(model, line.rows * row_work(model))
     runs, index = _runs(model, question, per_chain, 20 * line.rows * len(model.classes))
     regions = line.regions
-    by_class = np.concatenate(map_jobs(model, rates, runs))
+    by_class = np.concatenate(parallel_map(rates, runs, model.family.uses_pymc))
     variances = np.zeros((*by_class.shape[:-1], len(model.classes) + 1))
     return Rates(line.method, shares[index.ravel()], by_class, variances, index, regions)
 
 
-def _by_simulation(model: Model, question: Question, fitted: bool) -> Rates:
+def _by_simulation(model: SingleModel, question: Question, fitted: bool) -> Rates:
     n_classes, n_features, rule = len(model.classes), len(model.schema.columns), question.rule
-    shares, work = model.class_prior_draws(question.prior), row_work(model)
+    shares, work, posterior = model.class_prior_draws(question.prior), row_work(model), model.posterior
     fitted_work = work + _PREDICTIVE_WORK * model.fit.width
     rows, fitted_rows = (_rows(model, question, cost) for cost in (work, fitted_work))
-    batch = max(2 * n_classes, _BATCH_FLOATS // (n_classes + n_features))
+    batch = max(2 * n_classes, CHUNK_FLOATS // 4 // (n_classes + n_features))
     may_be_closed = n_classes == 2 and n_features <= _WIDEST_CLOSED_FORM and question.prior.weights.all()
 
     def decide(points: Floats) -> Ints:
-        return rule.decide(model.log_density(points) + question.prior.log_mean)
+        return rule.decide(model.log_density(Rows(points)) + question.prior.log_mean)
 
     def rates(index: Ints) -> tuple[Floats, Floats, Bools]:
-        draws, rng = model.fit.draws(index), model.fit.sampling.rng(11, index[0])
+        draws, rng = posterior.draws(index), model.fit.sampling.rng(Stream.ERROR_ROWS, index[0])
 
         def simulate(count: int, other: Any = None) -> tuple[Floats, Floats]:
             batches = -(-count // batch)
@@ -119,30 +122,32 @@ def _by_simulation(model: Model, question: Question, fitted: bool) -> Rates:
     per_chain = question.per_chain(model, rows * work + fitted * fitted_rows * fitted_work)
     floats = 8 * min(rows, batch) * (n_classes + n_features) + (2 * n_features**2 if may_be_closed else 0)
     runs, index = _runs(model, question, per_chain, floats)
-    by_class, variances, closed = map(np.concatenate, zip(*map_jobs(model, rates, runs), strict=True))
+    by_class, variances, closed = map(
+        np.concatenate, zip(*parallel_map(rates, runs, model.family.uses_pymc), strict=True)
+    )
     method = "closed form" if closed.all() else "Monte Carlo"
     return Rates(method, shares[index.ravel()], by_class, variances, index)
 
 
-def _rows(model: Model, question: Question, work: int) -> int:
+def _rows(model: SingleModel, question: Question, work: int) -> int:
     """How many rows to simulate for each draw, at so much work a row."""
     if _is_certain(model, question):
         return question.rows or int(np.clip(_WORK // work, _ROWS, _KNOWN_ROWS))
     return question.rows or int(np.clip(_WORK // (2 * _DRAWS * work), _LEAST_ROWS, _ROWS))
 
 
-def _is_certain(model: Model, question: Question) -> bool:
+def _is_certain(model: SingleModel, question: Question) -> bool:
     """Whether every draw is the same: the densities are known, and the class prior is fixed."""
-    return question.prior.source == "fixed" and is_known(model)
+    return question.prior.source == "fixed" and model.is_known
 
 
-def _runs(model: Model, question: Question, per_chain: int, floats: int) -> tuple[list[Ints], Ints]:
+def _runs(model: SingleModel, question: Question, per_chain: int, floats: int) -> tuple[list[Ints], Ints]:
     """Positions of the draws to use, in runs that fit in memory, and all together over (chain, draw)."""
     if _is_certain(model, question):
         return [np.zeros(1, int)], np.zeros((1, 1), int)
     sampling = model.fit.sampling
     # Spread along each chain, where neighbours are alike.
     step = sampling.draws // per_chain
-    runs = draw_runs(sampling, model.fit.draw_size + floats, per_chain)
+    runs = sampling.runs(model.fit.draw_size + floats, per_chain)
     spread: list[Ints] = [run + run % sampling.draws * (step - 1) for run in runs]
     return spread, np.concatenate(spread).reshape(sampling.chains, -1)

@@ -6,7 +6,8 @@ import numpy as np
 
 from ... import decision
 from ...arrays import Floats, Ints
-from ...families.base import Draws
+from ...core.draws import Draws
+from ...inputs.rows import Rows
 from ..rule import Rule
 
 
@@ -28,7 +29,7 @@ def simulated_rates(
     count, n_classes = shares.shape
     per_class = max(2, -(-rows // n_classes))
     points = draws.simulate(np.repeat(np.arange(n_classes), per_class), rng)
-    log_density = draws.log_density(points)
+    log_density = draws.log_density(Rows(points))
     weights = decision.probabilities(log_density.reshape(-1, n_classes)).reshape(log_density.shape)
     weights /= np.maximum(np.einsum("snk->sk", weights), 1e-300)[:, None]
     with np.errstate(divide="ignore"):

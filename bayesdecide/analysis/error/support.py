@@ -6,8 +6,10 @@ from contextlib import suppress
 import numpy as np
 
 from ...arrays import Floats
+from ...core.sampling import Stream
+from ...inputs.rows import Rows
 from ...kernels.threads import map_chunks
-from ...model import Model
+from ...models.model import Model
 from .quadrature import MASS_TOLERANCE, NODES, Panels, Unresolved, integrate, nodes_of
 
 # Ever harder searches: random rows a class, and a grid's furthest power of ten and points a decade.
@@ -18,7 +20,7 @@ _MOST_ATOMS = 1_000_000
 
 def log_density_at(model: Model, x: Floats) -> Floats:
     """The predictive over (..., label)."""
-    rows = x.reshape(-1, 1)
+    rows = Rows(x.reshape(-1, 1))
 
     # A search goes where a user's formula overflows. The setting must be made in each thread.
     @np.errstate(all="ignore")
@@ -103,7 +105,7 @@ def _floor(model: Model) -> float:
 def _random_values(model: Model, count: int) -> Floats:
     with suppress(NotImplementedError):
         labels = np.repeat(np.arange(len(model.classes)), count)
-        values = model.fit.simulate(labels, model.fit.sampling.rng(10, count))[:, 0]
+        values = model.fit.simulate(labels, model.fit.sampling.rng(Stream.SUPPORT, count))[:, 0]
         return values[np.abs(values) < 1e150]
     return np.empty(0)
 

@@ -10,7 +10,11 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Floats
-from ..marginals import MarginalLevels, patterns
+from ...components.densities.ellipsoids import Ellipsoids
+from ...core.typicality import MarginalLevels
+from ...inputs.rows import Rows
+from ...kernels.tiles import Frame
+from ...records import saved
 from ..supplied import Supplied
 from .multivariate import Multivariate
 from .recipes import Recipe, brief, kind_of
@@ -56,6 +60,7 @@ class Density(ABC):
         return None
 
 
+@saved("elliptical", "label mean shape df")
 @dataclass(frozen=True, eq=False)
 class Elliptical(Density):
     """A multivariate t, or with infinite `df` a Gaussian. Its marginals and tail areas are in closed form."""
@@ -73,25 +78,18 @@ class Elliptical(Density):
         return True
 
     def log_density(self, rows: Floats) -> Floats:
-        from scipy.special import gammaln
-
-        squares, d, log_root = self._distances(rows)
-        if np.isinf(self.df):
-            return -(squares + d * np.log(2 * np.pi)) / 2 - log_root
-        constant = gammaln((self.df + d) / 2) - gammaln(self.df / 2) - d / 2 * np.log(self.df * np.pi)
-        return constant - log_root - (self.df + d) / 2 * np.log1p(squares / self.df)
+        out = np.zeros((1, len(rows)))
+        self._ellipsoid.add_log_density(Rows(rows), out)
+        return out[0]
 
     def simulate(self, count: int, rng: np.random.Generator) -> Floats:
-        noise = rng.standard_normal((count, self.n_features)) @ np.linalg.cholesky(self.shape).T
-        if np.isfinite(self.df):
-            noise /= np.sqrt(rng.chisquare(self.df, (count, 1)) / self.df)
-        return self.mean + noise
+        out = np.empty((count, self.n_features))
+        self._ellipsoid.simulate(np.zeros(count, np.intp), rng, out)
+        return out
 
     def typicality(self, rows: Floats, log_density: Floats) -> Floats:
-        from scipy.special import chdtrc, fdtrc
-
-        squares, d, _ = self._distances(rows)
-        return chdtrc(d, squares) if np.isinf(self.df) else fdtrc(d, self.df, squares / d)
+        top, seen = self._ellipsoid.tops(rows)
+        return self._ellipsoid.chance_beyond(top - log_density, seen)[0]
 
     def describe(self) -> str:
         if np.isfinite(self.df):
@@ -103,17 +101,16 @@ class Elliptical(Density):
     def gaussian(self) -> tuple[Floats, Floats] | None:
         return (self.mean, self.shape) if np.isinf(self.df) else None
 
-    def _distances(self, rows: Floats) -> Floats:
-        """For each row's measured cells: the squared Mahalanobis distance, their number, and log √|shape|."""
-        out = np.empty((3, len(rows)))
-        for measured, at in patterns(rows):
-            root = np.linalg.cholesky(self.shape[np.ix_(measured, measured)])
-            white = (rows[at][:, measured] - self.mean[measured]) @ np.linalg.inv(root).T
-            out[0, at] = np.einsum("ij,ij->i", white, white)
-            out[1, at], out[2, at] = len(root), np.log(root.diagonal()).sum()
-        return out
+    @cached_property
+    def _ellipsoid(self) -> Ellipsoids:
+        scale, d, df = np.sqrt(self.shape.diagonal()), self.n_features, np.full((1, 1), self.df)
+        whitener = np.tril(np.linalg.inv(np.linalg.cholesky(self.shape) / scale[:, None]))
+        return Ellipsoids.of(
+            Frame(np.arange(d), self.mean, scale), whitener[None, None], np.zeros((1, 1, d)), 1 / df, df
+        )
 
 
+@saved("distribution", "label source")
 @dataclass(frozen=True, eq=False)
 class Distribution(Density):
     """An object with SciPy's methods. A univariate one with vector parameters has independent features."""
@@ -160,6 +157,7 @@ class Distribution(Density):
         return Univariate(value) if hasattr(value, "ppf") or hasattr(value, "icdf") else Multivariate(value)
 
 
+@saved("function", "label source")
 @dataclass(frozen=True, eq=False)
 class Function(Density):
     """A function from rows, (obs, feature), to their log densities."""

@@ -3,53 +3,61 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ...arrays import Floats, Ints
+from ...core.draws import Draws, Variables
+from ...core.family import Family
+from ...core.posterior import Posterior
+from ...core.predictor import Scores
+from ...core.sampling import Sampling, Stream
+from ...core.traces import Groups, as_dataset
+from ...core.treatment import Treatment
+from ...core.typicality import finite_poles
 from ...inputs.labels import encode_labels
 from ...inputs.names import listing
+from ...inputs.rows import Rows
 from ...inputs.sample import Column, Sample
 from ...inputs.schema import Schema
 from ...inputs.tables import as_table
-from ..base import Draws, Family, Fit, Sampling
-from ..marginals import finite_poles
+from ...records import saved
 from .densities import Density, Function, as_density, guess_width, probe
 
-if TYPE_CHECKING:
-    import xarray as xr
 
-
+@saved("KnownDensities", "densities")
 class KnownDensities(Family):
     """p(x | k) as given, keyed by label. Training rows can inform only the class prior."""
 
     def __init__(self, densities: Mapping[Any, Any]) -> None:
         self.densities = densities
 
-    def fit(self, sample: Sample, sampling: Sampling) -> "KnownFit":
+    def fit(self, sample: Sample, sampling: Sampling) -> "KnownPosterior":
         if unknown := [label for label in sample.classes if label not in self.densities]:
             raise ValueError(f"There is no density for the class {listing(unknown)}.")
         densities = tuple(as_density(label, self.densities[label]) for label in sample.classes)
         _stated_width(densities, len(sample.columns))
-        return KnownFit.of(densities, [column.name for column in sample.columns], sampling)
+        return KnownPosterior.of(densities, [column.name for column in sample.columns], sampling)
 
 
+@saved("open schema", "columns named missing")
 @dataclass(frozen=True)
 class OpenSchema(Schema):
     """For functions alone, whose number of features is a guess: they get every column of a wider table."""
 
-    def encode(self, X: Any) -> Floats:
+    def read(self, X: Any) -> Rows:
         width = as_table(X).cells.shape[1]
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # There are no names to match.
-            return Schema.numbered(max(width, len(self.columns))).encode(X)
+            return Schema.numbered(max(width, len(self.columns))).read(X)
 
     def refuse_infinite(self, rows: Floats, first_row: int = 0) -> None:
         Schema.numbered(rows.shape[1]).refuse_infinite(rows, first_row)
 
 
+@saved("known posterior", "sampling n_classes densities names any_width fingerprint")
 @dataclass(frozen=True, eq=False)
-class KnownFit(Fit):
+class KnownPosterior(Posterior):
     densities: tuple[Density, ...]
     names: tuple[str, ...]
     any_width: bool  # Whether the functions take any number of features, so that `names` is arbitrary.
@@ -58,7 +66,7 @@ class KnownFit(Fit):
     @classmethod
     def of(
         cls, densities: tuple[Density, ...], names: Sequence[str], sampling: Sampling, any_width: bool = False
-    ) -> "KnownFit":
+    ) -> "KnownPosterior":
         return cls(sampling, len(densities), densities, tuple(names), any_width, _fingerprint(densities, len(names)))
 
     def __post_init__(self) -> None:
@@ -76,13 +84,13 @@ class KnownFit(Fit):
     def draw_size(self) -> int:
         return self.n_classes * len(self.names) ** 2
 
-    def log_density(self, rows: Floats) -> Floats:
+    def log_density(self, rows: Rows) -> Floats:
         out = np.zeros((len(rows), self.n_classes))
-        missing = np.isnan(rows)
+        missing = np.isnan(rows.exact)
         measured = ~missing.all(axis=1)
         if not measured.any():
             return out
-        rows, holes = rows[measured], np.flatnonzero(missing[measured].any(axis=0))
+        values, holes = rows.values[measured], np.flatnonzero(missing[measured].any(axis=0))
         for k, density in enumerate(self.densities):
             if len(holes) and not density.integrates_missing:
                 names = [self.names[j] if j < len(self.names) else f"x{j}" for j in holes]
@@ -90,13 +98,13 @@ class KnownFit(Fit):
                     f"Column {listing(names)} has missing cells, which the density of class "
                     f"{density.label!r} cannot integrate out. Leave those rows out."
                 )
-            out[measured, k] = _checked(density, rows)
+            out[measured, k] = _checked(density, values)
         return out
 
-    def log_density_batches(self, rows: Floats) -> Floats:
+    def log_density_batches(self, rows: Rows) -> Floats:
         return self.log_density(rows)[None]
 
-    def log_density_draws(self, rows: Floats, log_prior: Floats, count: int) -> Floats:
+    def log_density_draws(self, rows: Rows, log_prior: Floats, count: int) -> Floats:
         return _SameDraws(self, count).log_density(rows)
 
     def draws(self, index: Ints) -> Draws:
@@ -112,46 +120,52 @@ class KnownFit(Fit):
                 rows[labels == k] = self.densities[k].simulate(int(count), rng)
         return rows
 
-    def typicality(self, rows: Floats, log_density: Floats) -> Floats:
+    def score(self, rows: Rows) -> Scores:
+        log_density, measured = self.log_density(rows), rows.measured.any(axis=1)
         chance = np.ones(log_density.shape)
-        measured = ~np.isnan(rows).all(axis=1)
         for k, density in enumerate(self.densities):
-            chance[measured, k] = density.typicality(rows[measured], log_density[measured, k])
-        return chance
+            chance[measured, k] = density.typicality(rows.values[measured], log_density[measured, k])
+        return Scores(log_density, chance)
 
-    def trace(self, sample: Sample | None) -> dict[str, "xr.Dataset"]:
-        import xarray as xr
+    def trace(self, sample: Sample | None, per_chain: int | None = None) -> Groups:
+        return {"posterior": as_dataset([{}], self.sampling.chains, {})}
 
-        return {"posterior": xr.Dataset()}
-
-    def prior_trace(self, sample: Sample) -> dict[str, "xr.Dataset"]:
-        raise NotImplementedError("Known densities have no parameters, and so no prior to draw from.")
+    def prior_trace(self, sample: Sample) -> Groups:
+        """With no parameters, the prior predictive is the densities themselves."""
+        draws = _SameDraws(self, self.prior_draw_count(sample))
+        rows: Variables = {
+            "x": (("obs", "feature"), draws.simulate(sample.labels, self.sampling.rng(Stream.PRIOR_DRAWS)))
+        }
+        return {"prior": as_dataset([{}], 1, {}), "prior_predictive": as_dataset([rows], 1, {})}
 
     def add_to_pymc(self, sample: Sample) -> None:
-        raise NotImplementedError("Known densities have no parameters, and so no PyMC model.")
+        """Known densities have no parameters to add."""
 
     def describe(self) -> list[str]:
         classes = (f"Class {density.label}: {density.describe()}." for density in self.densities)
         return ["The densities are known, so nothing about them is inferred.", *classes]
 
-    def treatments(self) -> list[str]:
-        return ["given to the densities as they are"] * len(self.names)
+    def treatments(self, n_columns: int) -> list[Treatment]:
+        return [Treatment("other", "given to the densities as they are")] * n_columns
 
 
 @dataclass(frozen=True, eq=False)
 class _SameDraws(Draws):
-    fit: KnownFit
+    fit: KnownPosterior
     count: int
 
-    def log_density(self, rows: Floats) -> Floats:
-        if rows.ndim == 2:
+    def log_density(self, rows: Rows) -> Floats:
+        if rows.values.ndim == 2:
             return np.repeat(self.fit.log_density(rows)[None], self.count, axis=0)
-        flat = self.fit.log_density(rows.reshape(-1, rows.shape[-1]))
-        return flat.reshape(*rows.shape[:2], self.fit.n_classes)
+        flat = self.fit.log_density(rows.reshaped(-1))
+        return flat.reshape(*rows.values.shape[:2], self.fit.n_classes)
 
     def simulate(self, labels: Ints, rng: np.random.Generator) -> Floats:
         rows = self.fit.simulate(np.tile(labels, self.count), rng)
         return rows.reshape(self.count, len(labels), rows.shape[1])
+
+    def variables(self) -> Variables:
+        return {}
 
     def gaussians(self) -> tuple[Floats, Floats] | None:
         found = [moments for density in self.fit.densities if (moments := density.gaussian())]
@@ -169,7 +183,7 @@ def adopt_densities(
     draws: int = 500,
     chains: int = 4,
     random_state: int = 0,
-) -> tuple[Schema, Any, Ints, KnownDensities, KnownFit, None]:
+) -> tuple[Schema, Any, Ints, KnownDensities, KnownPosterior, None]:
     """The parts of a classifier: schema, classes, counts, family, fit and sample.
 
     `features` names the columns, so that frames are matched by name. `n_features` is needed only if every
@@ -188,7 +202,7 @@ def adopt_densities(
     else:
         guesses = [guess for density in known if (guess := guess_width(density))]
         schema, any_width = OpenSchema.numbered(max(guesses, default=1)), not guesses
-    fit = KnownFit.of(known, schema.names, Sampling("auto", draws, chains, random_state), any_width)
+    fit = KnownPosterior.of(known, schema.names, Sampling("auto", draws, chains, random_state), any_width)
     family = KnownDensities({density.label: density for density in known})
     return schema, classes, np.zeros(len(classes), np.intp), family, fit, None
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Floats
-from ..marginals import MarginalLevels, finite_poles
+from ...core.typicality import MarginalLevels, finite_poles
 from .recipes import kind_of
 
 _OF_COUNTS = ("dirichlet_multinomial", "multinomial", "multivariate_hypergeom")

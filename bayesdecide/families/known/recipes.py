@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ...records import saved
+
 # SciPy's classes and multivariate distributions, with the attributes that hold their parameters.
 _PARAMETERS = {
     "Binomial": ("n", "p"),
@@ -40,6 +42,7 @@ _NAMES_OF_CLASSES = {
 _SETTINGS = ("parameterization", "pdf_default_method", "pdf_fft_", "piecewise_", "quad_eps")
 
 
+@saved("recipe", "name args kwargs settings")
 @dataclass(frozen=True, eq=False)
 class Recipe:
     """A SciPy distribution, as its name and parameters."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Floats
-from ..marginals import MarginalLevels, finite_poles
+from ...core.typicality import MarginalLevels, finite_poles
 from .recipes import parts_of
 
 # Where each quantile takes SciPy a search, only this many are asked for.

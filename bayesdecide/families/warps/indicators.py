@@ -1,15 +1,21 @@
 """Categories as columns of 0 and 1."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...arrays import Floats, Ints
+from ...core.family import Family
+from ...core.posterior import Posterior
+from ...core.treatment import Treatment
+from ...core.warped import Warp
+from ...inputs.rows import Rows
 from ...inputs.sample import Column, Sample
-from ..base import Family
-from .base import Warp, Warped
+from ...records import saved
+from .base import Warped
 
 
+@saved("Indicators", "family")
 class Indicators(Warped):
     """`family` (a Gaussian if None) models each level of each category as a measurement that is 0 or 1.
 
@@ -22,7 +28,7 @@ class Indicators(Warped):
 
     def warp(self, sample: Sample) -> Warp:
         source, level = [], []
-        for j, (column, cells) in enumerate(zip(sample.columns, sample.rows.T, strict=True)):
+        for j, (column, cells) in enumerate(zip(sample.columns, sample.rows.values.T, strict=True)):
             seen = np.unique(cells[~np.isnan(cells)]) if column.levels is not None else np.empty(0)
             own = [np.nan] if not len(seen) else seen
             source += [j] * len(own)
@@ -30,6 +36,7 @@ class Indicators(Warped):
         return Indication(np.array(source), np.array(level))
 
 
+@saved("indication", "source level")
 @dataclass(frozen=True, eq=False)
 class Indication(Warp):
     """Each new column is `source == level` or, where `level` is NaN, the source itself."""
@@ -37,16 +44,16 @@ class Indication(Warp):
     source: Ints
     level: Floats
 
-    def forward(self, rows: Floats) -> tuple[Floats, Floats]:
-        values = rows[:, self.source]
+    def forward(self, rows: Rows) -> tuple[Rows, Floats]:
+        values = rows.values[:, self.source]
         matches = values == self.level
         known = np.logical_or.reduceat(matches, self._starts, axis=1)[:, self.source]
         out = np.where(np.isnan(self.level), values, np.where(known, matches, np.nan))
-        return out[:, self._needed], np.zeros(len(rows))
+        return replace(rows.select(self.source[self._needed]), values=out[:, self._needed]), np.zeros(len(rows))
 
-    def backward(self, rows: Floats, rng: np.random.Generator) -> Floats:
-        whole = np.full((len(rows), len(self.source)), 0.5)
-        whole[:, self._needed] = rows
+    def backward(self, values: Floats, rng: np.random.Generator) -> Floats:
+        whole = np.full((len(values), len(self.source)), 0.5)
+        whole[:, self._needed] = values
         out = whole[:, self._starts]
         for j in np.unique(self.source[~np.isnan(self.level)]):
             out[:, j] = self.level[self.source == j][whole[:, self.source == j].argmax(axis=1)]
@@ -56,10 +63,12 @@ class Indication(Warp):
         pairs = zip((columns[j] for j in self.source[self._needed]), self.level[self._needed], strict=True)
         return tuple(old if np.isnan(at) else Column(f"{old.name}={(old.levels or ())[int(at)]}") for old, at in pairs)
 
-    def treatments(self, inner: list[str]) -> list[str]:
-        own = dict(zip(self.source[self._needed].tolist(), inner, strict=True))
-        kinds = zip(own.values(), np.isnan(self.level[self._starts]), strict=True)
-        return [how if plain or how.startswith("left out") else f"categories, as 0/1 {how}" for how, plain in kinds]
+    def treatments(self, inner: Posterior, n_columns: int) -> list[Treatment]:
+        own = dict(zip(self.source[self._needed].tolist(), inner.treatments(len(self._needed)), strict=True))
+        return [
+            how if plain or how.role == "constant" else how._replace(role="category", scale="indicators")
+            for how, plain in zip(own.values(), np.isnan(self.level[self._starts]), strict=True)
+        ]
 
     @property
     def _starts(self) -> Ints:

@@ -7,12 +7,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ...arrays import Floats, Ints
+from ...components.scales import median, varying
+from ...core.columns import column_mask
+from ...core.family import Family
+from ...core.posterior import Posterior
+from ...core.treatment import Scale, Treatment
+from ...core.warped import Warp
+from ...inputs.rows import Rows
 from ...inputs.sample import Sample
 from ...kernels.warping import arcsinh_columns, arcsinh_misfit
-from ..base import Family
-from ..columns import column_mask
-from ..components.scales import median, varying
-from .base import Warp, Warped
+from ...records import saved
+from .base import Warped
 
 # Candidates for `Unskewed`, in standard deviations: (distance of the origin beyond an end, unit) for skewed
 # columns, and units about the median for long-tailed ones. The first of those is as good as straight.
@@ -24,47 +29,74 @@ _CLEAR_GAIN = 2.0
 
 @dataclass(frozen=True, eq=False)
 class Rescaling(Warp):
-    title: ClassVar[str]
+    """An increasing function of each of some columns. It moves a bound, whose chance needs no Jacobian."""
+
+    scale: ClassVar[Scale]
 
     columns: Ints
 
     @abstractmethod
+    def rescale(self, values: Floats) -> tuple[Floats, Floats]:
+        """Whole rows on the new scale, and their log Jacobians."""
+
+    @abstractmethod
     def inverse(self, values: Floats) -> Floats: ...
 
-    def backward(self, rows: Floats, rng: np.random.Generator) -> Floats:
-        out = rows.copy()
-        out[:, self.columns] = self.inverse(rows[:, self.columns].clip(-600, 600))
+    def forward(self, rows: Rows) -> tuple[Rows, Floats]:
+        values, log_jacobian = self.rescale(rows.values)
+        if rows.lower is None:
+            return Rows(values), log_jacobian
+        limits = (
+            np.where(np.isinf(at), at, self.rescale(np.where(np.isinf(at), np.nan, at))[0]) for at in self._limits(rows)
+        )
+        return Rows(values, *limits), log_jacobian
+
+    def backward(self, values: Floats, rng: np.random.Generator) -> Floats:
+        out = values.copy()
+        out[:, self.columns] = self.inverse(values[:, self.columns].clip(-600, 600))
         return out
 
-    def treatments(self, inner: list[str]) -> list[str]:
-        rescaled = set(self.columns.tolist())
-        return [f"{how}, on {self.title}" if j in rescaled else how for j, how in enumerate(inner)]
+    def treatments(self, inner: Posterior, n_columns: int) -> list[Treatment]:
+        out = inner.treatments(n_columns)
+        for j in self.columns:
+            out[j] = out[j]._replace(scale=self.scale)
+        return out
+
+    def _limits(self, rows: Rows) -> tuple[Floats, Floats]:
+        return rows.limits
 
 
+@saved("logarithm", "columns names")
 @dataclass(frozen=True, eq=False)
 class Logarithm(Rescaling):
-    title = "the log scale"
+    scale = "log"
 
     names: tuple[str, ...]
 
-    def forward(self, rows: Floats) -> tuple[Floats, Floats]:
-        out, values = rows.copy(), rows[:, self.columns]
-        if (wrong := values <= 0).any():
+    def rescale(self, values: Floats) -> tuple[Floats, Floats]:
+        out, own = values.copy(), values[:, self.columns]
+        if (wrong := own <= 0).any():
             i, j = np.argwhere(wrong)[0]
             raise ValueError(
-                f"Column {self.names[j]!r} is on the log scale, but holds {values[i, j]:g}. Correct the value, "
+                f"Column {self.names[j]!r} is on the log scale, but holds {own[i, j]:g}. Correct the value, "
                 "leave the column out of LogScale, or use Unskewed, which takes any number."
             )
-        out[:, self.columns] = logs = np.log(values)
+        out[:, self.columns] = logs = np.log(own)
         return out, -np.nansum(logs, axis=1)
 
     def inverse(self, values: Floats) -> Floats:
         return np.exp(values)
 
+    def _limits(self, rows: Rows) -> tuple[Floats, Floats]:
+        """A lower limit of 0 is no limit."""
+        lower, upper = rows.limits
+        return np.where((lower <= 0) & np.isin(np.arange(rows.width), self.columns), -np.inf, lower), upper
 
+
+@saved("arcsinh", "columns origin unit")
 @dataclass(frozen=True, eq=False)
 class Arcsinh(Rescaling):
-    title = "an unskewed scale"
+    scale = "unskewed"
 
     origin: Floats
     unit: Floats
@@ -73,7 +105,7 @@ class Arcsinh(Rescaling):
     def fitted(cls, sample: Sample, columns: Ints) -> Self:
         """Each column gets, from a small grid, the origin and unit that make it most Gaussian within classes."""
         every = -(-len(sample) // 3000)
-        rows, labels = sample.rows[:, columns], np.array(sample.labels[::every], np.int64)
+        rows, labels = sample.rows.filled[:, columns], np.array(sample.labels[::every], np.int64)
         low, high = np.fmin.reduce(rows), np.fmax.reduce(rows)
         spread = (high - low) * np.nanstd((rows - low) / (high - low), axis=0)
         middle = np.fmax(median(rows[::every]), low)
@@ -81,12 +113,15 @@ class Arcsinh(Rescaling):
         for end, side in ((low, -1), (high, 1)):
             grid += [(end + side * gap * spread, unit * spread) for gap, unit in _ENDS]
         candidates, misfit = np.array(grid), np.empty((len(grid), len(columns)))
-        arcsinh_misfit(np.array(rows[::every].T, order="C"), labels, len(sample.classes), candidates, misfit)
+        exact = np.array(sample.rows.values[::every, columns].T, order="C")  # A heap of equal limits has no density.
+        arcsinh_misfit(exact, labels, len(sample.classes), candidates, misfit)
         misfit[0] -= _CLEAR_GAIN
-        return cls(columns, *candidates[misfit.round(6).argmin(axis=0), :, np.arange(len(columns))].T.copy())
+        return cls(
+            columns, *candidates[np.nan_to_num(misfit).round(6).argmin(axis=0), :, np.arange(len(columns))].T.copy()
+        )
 
-    def forward(self, rows: Floats) -> tuple[Floats, Floats]:
-        out, log_jacobian = np.array(rows.T, order="C"), np.zeros(len(rows))
+    def rescale(self, values: Floats) -> tuple[Floats, Floats]:
+        out, log_jacobian = np.array(values.T, order="C"), np.zeros(len(values))
         arcsinh_columns(out, self.columns, self.origin, self.unit, log_jacobian)
         return out.T, log_jacobian
 
@@ -105,9 +140,10 @@ class Rescaled(Warped):
         if (chosen & ~measured).any():
             name = sample.columns[np.argmax(chosen & ~measured)].name
             raise ValueError(f"Column {name!r} is a category, so it has no scale. Leave it out of columns.")
-        return np.flatnonzero(chosen & varying(sample.rows))
+        return np.flatnonzero(chosen & varying(sample.rows.filled))
 
 
+@saved("LogScale", "family columns")
 class LogScale(Rescaled):
     """`family` (a Gaussian if None) models the logarithms of `columns` (all measurements if None)."""
 
@@ -116,6 +152,7 @@ class LogScale(Rescaled):
         return Logarithm(columns, tuple(str(sample.columns[j].name) for j in columns))
 
 
+@saved("Unskewed", "family columns")
 class Unskewed(Rescaled):
     """As `LogScale`, with arcsinh((x − origin) / unit) fitted to each column, which takes any number.
 

@@ -6,17 +6,24 @@ from numbers import Integral
 import numpy as np
 
 from ...arrays import Floats, Ints
+from ...components.scales import varying
+from ...core.family import Family
+from ...core.posterior import Posterior
+from ...core.sampling import Sampling
+from ...core.treatment import Treatment
+from ...core.warped import Warp
+from ...inputs.rows import Rows
 from ...inputs.sample import Column, Sample
-from ..base import Family, Fit, Sampling
-from ..components.scales import varying
+from ...records import saved
 from ..standard import Gaussian
-from .base import Warp, Warped
+from .base import Warped
 
-_MOST_ROWS = 5000
+_MOST_ROWS, _BACKGROUND_STATES = 5000, 8
 # The other columns lower a row's typicality only where they are this much further out.
 _ALLOWANCE = 1e3
 
 
+@saved("Screened", "family keep")
 class Screened(Warped):
     """`family` (a Gaussian if None) models the `keep` most telling columns. The rest are alike in every class.
 
@@ -33,33 +40,38 @@ class Screened(Warped):
             raise ValueError(f"keep must be a positive whole number, but is {self.keep!r}.")
         chosen = _most_telling(sample.take(np.arange(0, len(sample), -(-len(sample) // _MOST_ROWS))), self.keep)
         rest = np.setdiff1d(np.arange(len(sample.columns)), chosen)
-        unlabelled = replace(sample.select(rest), labels=np.zeros_like(sample.labels), classes=(None,))
-        return Selection(chosen, rest, Gaussian("diag").fit(unlabelled, Sampling(brief=20)))
+        one_class = replace(sample.select(rest), labels=np.zeros_like(sample.labels), classes=(None,), doubtful=None)
+        return Selection(chosen, rest, Gaussian("diag").fit(one_class, Sampling().for_member(_BACKGROUND_STATES)))
 
 
+@saved("selection", "chosen rest background")
 @dataclass(frozen=True, eq=False)
 class Selection(Warp):
     chosen: Ints
     rest: Ints
-    background: Fit  # Of the rest, with one class.
+    background: Posterior  # Of the rest, with one class.
 
-    def forward(self, rows: Floats) -> tuple[Floats, Floats]:
-        return rows[:, self.chosen], self.background.log_density(rows[:, self.rest])[:, 0]
+    def forward(self, rows: Rows) -> tuple[Rows, Floats]:
+        return rows.select(self.chosen), self.background.log_density(rows.select(self.rest))[:, 0]
 
-    def backward(self, rows: Floats, rng: np.random.Generator) -> Floats:
-        out = np.empty((len(rows), len(self.chosen) + len(self.rest)))
-        out[:, self.chosen], out[:, self.rest] = rows, self.background.simulate(np.zeros(len(rows), np.intp), rng)
+    def backward(self, values: Floats, rng: np.random.Generator) -> Floats:
+        out = np.empty((len(values), len(self.chosen) + len(self.rest)))
+        out[:, self.chosen], out[:, self.rest] = values, self.background.simulate(np.zeros(len(values), np.intp), rng)
         return out
 
     def new_columns(self, columns: tuple[Column, ...]) -> tuple[Column, ...]:
         return tuple(columns[j] for j in self.chosen)
 
-    def typicality(self, rows: Floats, inner: Floats) -> Floats:
-        return np.minimum(inner, _ALLOWANCE * self.background.log_density_and_typicality(rows[:, self.rest])[1])
+    def typicality(self, rows: Rows, inner: Floats) -> Floats:
+        return np.minimum(inner, _ALLOWANCE * self.background.score(rows.select(self.rest)).typicality)
 
-    def treatments(self, inner: list[str]) -> list[str]:
-        rest = [how if how.startswith("left out") else "screened out" for how in self.background.treatments()]
-        return [[*inner, *rest][at] for at in np.argsort(np.concatenate([self.chosen, self.rest]))]
+    def treatments(self, inner: Posterior, n_columns: int) -> list[Treatment]:
+        rest = [
+            how if how.role == "constant" else Treatment("screened")
+            for how in self.background.treatments(len(self.rest))
+        ]
+        both = [*inner.treatments(len(self.chosen)), *rest]
+        return [both[at] for at in np.argsort(np.concatenate([self.chosen, self.rest]))]
 
 
 def _most_telling(sample: Sample, keep: int) -> Ints:
@@ -67,10 +79,11 @@ def _most_telling(sample: Sample, keep: int) -> Ints:
 
     With more columns than rows each is judged alone, since allowing for those already chosen would fit noise.
     """
-    own, varies = np.eye(len(sample.classes))[sample.labels], np.flatnonzero(varying(sample.rows))
+    filled = sample.rows.filled
+    own, varies = np.eye(len(sample.classes))[sample.labels], np.flatnonzero(varying(filled))
     if not len(varies):
         return np.zeros(1, np.intp)
-    rows, measured = sample.rows[:, varies], np.array([sample.columns[j].levels is None for j in varies])
+    rows, measured = filled[:, varies], np.array([sample.columns[j].levels is None for j in varies])
     total = np.nan_to_num(rows - np.nanmean(rows, axis=0)) * measured
     total /= np.abs(total).max(axis=0) + ~measured
     total /= total.std(axis=0) + ~measured

@@ -1,6 +1,5 @@
-"""One Gibbs sampler for every component family: one module for each kind of column, and `sweep` to join them.
+"""The Gibbs sampler of the component families: a module for each kind of column, and `sweep` to compose them.
 
-Rows are sorted by class, and class k owns the components k·C to k·C + C − 1. Each part has a `Chain`, its
-data and scratch space, and `States`, whose first axis is the kept state. A part that the model lacks has
-zero columns. A sweep writes straight into the state that it may become.
+Class k owns the components k·C to k·C + C − 1. Each kind has a `Chain`, its data and scratch space, and `States`,
+whose first axis is the kept state. A sweep writes straight into the state that it may become.
 """

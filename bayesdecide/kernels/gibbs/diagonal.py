@@ -1,16 +1,19 @@
 """Measurements that are independent within a component. With heavy tails, each cell has its own weight."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...arrays import Bools, Floats, Ints
+from ...arrays import Floats, Ints
+from ...records import saved
 from ..compiling import step
 from ..elementary import log
-from .hyper import DF, MEAN_STRENGTH, draw_df, draw_mean_strength
+from .allocation import Allocation
+from .hyper import Learned, draw_between, draw_df, draw_mean_strength
 
 
+@saved("diagonal states", "mean kappa psi nu mean_strength df")
 class DiagonalStates(NamedTuple):
     """Normal-inverse-χ² posteriors over (state, component, feature), given the latent variables."""
 
@@ -18,82 +21,102 @@ class DiagonalStates(NamedTuple):
     kappa: Floats
     psi: Floats
     nu: Floats
-    hyper: Floats  # (state, 3)
+    mean_strength: Floats  # (state)
+    df: Floats
 
 
 class DiagonalChain(NamedTuple):
-    x: Floats  # (obs, feature)
-    weight: Floats  # (obs, feature): 0 for a missing cell.
+    x: Floats  # (obs, feature), with the bounded cells' current values.
+    tail: Floats  # (obs, feature): what multiplies a cell's precision. It is 0 for a missing cell.
+    bounded: Ints  # (cell, 2): the row and column of each bounded cell,
+    limits: Floats  # and its bounds.
+    spherical: bool
     prior_mean: Floats  # (label, feature)
     prior_psi: Floats  # (feature)
     prior_nu: float
-    hyper: Floats
-    learn: Bools
+    hyper: Any  # One `HYPER`.
+    learned: Learned
     mu: Floats  # (component, feature)
     precision: Floats
 
 
 @step
-def draw_parameters(
-    chain: DiagonalChain, states: DiagonalStates, at: int, component: Ints, scores: Floats, rng: np.random.Generator
+def condition(
+    chain: DiagonalChain, states: DiagonalStates, at: int, allocation: Allocation, rng: np.random.Generator
 ) -> None:
-    """Write the conjugate posterior into state `at`, draw from it, and add the rows' log densities to `scores`."""
     mean, kappa, psi, nu = states.mean[at], states.kappa[at], states.psi[at], states.nu[at]
-    x, weight, mu, precision, strength = chain.x, chain.weight, chain.mu, chain.precision, chain.hyper[MEAN_STRENGTH]
-    (components, d), per_class = mean.shape, scores.shape[1]
+    x, tail, mu, precision, hyper = chain.x, chain.tail, chain.mu, chain.precision, chain.hyper[0]
+    components, d = mean.shape
     for c in range(components):
         for j in range(d):
-            mean[c, j], kappa[c, j] = chain.prior_mean[c // per_class, j], strength
-            psi[c, j], nu[c, j] = chain.prior_psi[j], chain.prior_nu
+            mean[c, j], kappa[c, j] = chain.prior_mean[c // allocation.per_class, j], hyper.mean_strength
+            psi[c, j], nu[c, j] = 0.0, 0.0
     for i in range(len(x)):
-        c = component[i]
+        c, worth = allocation.component[i], allocation.worth[i]
         for j in range(d):
-            gap, gain = x[i, j] - mean[c, j], weight[i, j] / (kappa[c, j] + weight[i, j])
+            gap, weight = x[i, j] - mean[c, j], worth * tail[i, j]
+            gain = weight / (kappa[c, j] + weight)
             psi[c, j] += kappa[c, j] * gain * gap * gap
             mean[c, j] += gain * gap
-            kappa[c, j] += weight[i, j]
-            nu[c, j] += weight[i, j] > 0
+            kappa[c, j] += weight
+            nu[c, j] += worth * (tail[i, j] > 0)
     log_precision = np.empty((components, d))
     for c in range(components):
+        all_psi = all_nu = 0.0
         for j in range(d):
-            precision[c, j] = 2 * rng.standard_gamma(nu[c, j] / 2) / psi[c, j]
+            all_psi, all_nu = all_psi + psi[c, j], all_nu + nu[c, j]
+        for j in range(d):
+            psi[c, j] = chain.prior_psi[j] + (all_psi if chain.spherical else psi[c, j])
+            nu[c, j] = chain.prior_nu + (all_nu if chain.spherical else nu[c, j])
+            if chain.spherical and j:
+                precision[c, j] = precision[c, 0]
+            else:
+                precision[c, j] = 2 * rng.standard_gamma(nu[c, j] / 2) / psi[c, j]
             log_precision[c, j] = log(precision[c, j])
             mu[c, j] = mean[c, j] + rng.standard_normal() / math.sqrt(kappa[c, j] * precision[c, j])
-    for i in range(3):
-        states.hyper[at, i] = chain.hyper[i]
-    for i in range(len(x) if per_class > 1 else 0):
-        first = component[i] - component[i] % per_class
-        for c in range(first, first + per_class):
+    states.mean_strength[at], states.df[at] = hyper.mean_strength, hyper.df
+    for i in range(len(x)):
+        start, first = allocation.starts[i], allocation.first[i]
+        width = allocation.starts[i + 1] - start
+        if width == 1:
+            continue
+        for c in range(first, first + width):
             total = 0.0
             for j in range(d):
-                total += (weight[i, j] > 0) * log_precision[c, j]
-                total -= weight[i, j] * precision[c, j] * (x[i, j] - mu[c, j]) ** 2
-            scores[i, c - first] += 0.5 * total
+                total += (tail[i, j] > 0) * log_precision[c, j]
+                total -= tail[i, j] * precision[c, j] * (x[i, j] - mu[c, j]) ** 2
+            allocation.scores[start + c - first] += 0.5 * total
 
 
 @step
-def draw_the_rest(chain: DiagonalChain, component: Ints, sizes: Ints, rng: np.random.Generator) -> None:
-    x, weight, mu, precision, hyper = chain.x, chain.weight, chain.mu, chain.precision, chain.hyper
-    components, d = mu.shape
-    if chain.learn[MEAN_STRENGTH]:
+def complete(chain: DiagonalChain, allocation: Allocation, rng: np.random.Generator) -> None:
+    x, tail, mu, precision, hyper = chain.x, chain.tail, chain.mu, chain.precision, chain.hyper[0]
+    (components, d), component = mu.shape, allocation.component
+    if chain.learned.mean_strength:
         count, deviations = 0, 0.0
         for c in range(components):
-            for j in range(d if sizes[c] else 0):
-                gap = mu[c, j] - chain.prior_mean[c * len(chain.prior_mean) // components, j]
-                count, deviations = count + 1, deviations + precision[c, j] * gap * gap
-        hyper[MEAN_STRENGTH] = draw_mean_strength(count, deviations, rng)
-    if hyper[DF] == np.inf:
+            if allocation.members[c]:
+                for j in range(d):
+                    gap = mu[c, j] - chain.prior_mean[c // allocation.per_class, j]
+                    count, deviations = count + 1, deviations + precision[c, j] * gap * gap
+        hyper.mean_strength = draw_mean_strength(count, deviations, rng)
+    for cell in range(len(chain.bounded)):
+        i, j = chain.bounded[cell, 0], chain.bounded[cell, 1]
+        sd = 1 / math.sqrt(precision[component[i], j] * tail[i, j])
+        x[i, j] = draw_between(mu[component[i], j], sd, chain.limits[cell, 0], chain.limits[cell, 1], rng)
+    if hyper.df == np.inf:
         return
-    squares, count = np.empty(x.size), 0
+    squares, worth, count = np.empty(x.size), np.empty(x.size), 0
     for i in range(len(x)):
         for j in range(d):
             squares[count] = precision[component[i], j] * (x[i, j] - mu[component[i], j]) ** 2
-            count += weight[i, j] > 0
-    if chain.learn[DF]:
-        hyper[DF] = draw_df(hyper[DF], squares[:count], 1, rng)
+            worth[count] = allocation.worth[i]
+            count += tail[i, j] > 0
+    if chain.learned.df:
+        hyper.df = draw_df(hyper.df, squares[:count], worth[:count], 1.0, rng)
     count = 0
     for i in range(len(x)):
         for j in range(d):
-            if weight[i, j] > 0:
-                weight[i, j] = 2 * rng.standard_gamma((hyper[DF] + 1) / 2) / (hyper[DF] + squares[count])
+            if tail[i, j] > 0:
+                tail[i, j] = 2 * rng.standard_gamma((hyper.df + 1) / 2) / (hyper.df + squares[count])
                 count += 1

@@ -1,20 +1,33 @@
-"""The single numbers that components of measurements share, with their priors."""
+"""The single numbers that components of measurements share, with their priors, and single random steps."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ...arrays import Floats
 from ..compiling import step
 from ..elementary import log
+from ..student import FAR_TAIL, log_t_constant, truncated_normal
 
-# Positions in a chain's `hyper` and `learn`.
-MEAN_STRENGTH, DF, POOLING = range(3)
 # Shape and rate of the Gamma priors of df − 1 (Juárez and Steel) and of a mixture's mean strength.
-DF_PRIOR = (2.0, 0.1)
-MEAN_STRENGTH_PRIOR = (2.0, 4.0)
+DF_SHAPE, DF_RATE = 2.0, 0.1
+STRENGTH_SHAPE, STRENGTH_RATE = 2.0, 4.0
 # Median and log standard deviation of the pooling, in rows.
-POOLING_PRIOR = (20.0, 1.5)
+POOLING_MEDIAN, POOLING_SPREAD = 20.0, 1.5
+PROPOSALS = 5
+
+
+class Learned(NamedTuple):
+    """Which of them a chain draws."""
+
+    mean_strength: bool
+    df: bool
+    pooling: bool
+
+
+# Their current values, as an array of one record that a kernel can change.
+HYPER = np.dtype([(name, np.float64) for name in Learned._fields])
 
 
 @step
@@ -29,17 +42,20 @@ def accepts(log_ratio: float, rng: np.random.Generator) -> bool:
 
 
 @step
-def draw_df(df: float, squares: Floats, d: int, rng: np.random.Generator) -> float:
+def draw_df(df: float, squares: Floats, worth: Floats, d: float, rng: np.random.Generator) -> float:
     """Given squared distances in d dimensions, with the rows' weights integrated out."""
-    widest, current = min(2.0, 30 / math.sqrt(len(squares) + 1.0)), -np.inf
-    for attempt in range(6):
+    count, current = 0.0, -np.inf
+    for i in range(len(squares)):
+        count += worth[i]
+    widest = min(2.0, 30 / math.sqrt(count + 1))
+    for attempt in range(1 + PROPOSALS):
         proposal = 1 + leap(df - 1, widest, rng) if attempt else df
         total = 0.0
-        for square in squares:
-            total += log(1.0 + square / proposal)
-        constant = math.lgamma((proposal + d) / 2) - math.lgamma(proposal / 2) - d / 2 * math.log(proposal)
-        prior = DF_PRIOR[0] * math.log(proposal - 1) - DF_PRIOR[1] * proposal
-        value = prior + len(squares) * constant - (proposal + d) / 2 * total
+        for i in range(len(squares)):
+            total += worth[i] * log(1.0 + squares[i] / proposal)
+        constant = log_t_constant(proposal, d) - d / 2 * math.log(proposal)
+        prior = DF_SHAPE * math.log(proposal - 1) - DF_RATE * proposal
+        value = prior + count * constant - (proposal + d) / 2 * total
         if accepts(value - current, rng):
             df, current = proposal, value
     return df
@@ -48,4 +64,11 @@ def draw_df(df: float, squares: Floats, d: int, rng: np.random.Generator) -> flo
 @step
 def draw_mean_strength(count: int, squares: float, rng: np.random.Generator) -> float:
     """Given `count` standardised deviations of the components' means, and the sum of their squares."""
-    return rng.standard_gamma(MEAN_STRENGTH_PRIOR[0] + count / 2) / (MEAN_STRENGTH_PRIOR[1] + squares / 2)
+    return rng.standard_gamma(STRENGTH_SHAPE + count / 2) / (STRENGTH_RATE + squares / 2)
+
+
+@step
+def draw_between(mean: float, sd: float, low: float, high: float, rng: np.random.Generator) -> float:
+    """From a normal distribution, within limits that may be infinite."""
+    near, far = max((low - mean) / sd, -FAR_TAIL), min((high - mean) / sd, FAR_TAIL)
+    return min(max(mean + sd * truncated_normal(near, far, rng.random())[0], low), high)

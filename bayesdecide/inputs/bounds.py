@@ -1,0 +1,55 @@
+"""Cells that say only that a measurement lies within bounds, such as "<0.1"."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from .rows import Rows
+
+_BOUND = re.compile(r"(<=|>=|=<|=>|[<>≤≥])\s*([-+−]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)", re.IGNORECASE)
+_UNDETECTED = re.compile(
+    r"n\.?d\.?|b[dq]l|bl[dq]|blo[dq]|(not |un)detect(ed|able)|(<|below)\s*(l?lo[dq]|m?dl|rl)", re.IGNORECASE
+)
+# A value that went through single precision is still the limit itself.
+_TOLERANCE = 1e-7
+
+
+def parse_bound(value: Any) -> tuple[float, float] | None:
+    """Its limits, if it is a bound. A limit that is not included moves in by the least amount, for counts' sake."""
+    if isinstance(value, pd.Interval):
+        if not all(isinstance(end, int | float | np.number) for end in (value.left, value.right)):
+            return None
+        lower, upper, closed = float(value.left), float(value.right), (value.closed_left, value.closed_right)
+    elif isinstance(value, str) and (match := _BOUND.fullmatch(value.strip())):
+        sign, limit = match[1], float(match[2].replace("−", "-"))
+        lower, upper = (-np.inf, limit) if "<" in sign or sign == "≤" else (limit, np.inf)
+        closed = (sign not in "<>",) * 2
+    else:
+        return None
+    if lower == upper:
+        return lower, upper
+    inner = (np.nextafter(lower, upper), np.nextafter(upper, lower))
+    lower, upper = (
+        end if included or np.isinf(end) else moved
+        for end, moved, included in zip((lower, upper), inner, closed, strict=True)
+    )
+    return lower, upper
+
+
+def is_undetected(value: Any) -> bool:
+    """Whether it is a bound with no number, such as ND or <LOD."""
+    return isinstance(value, str) and bool(_UNDETECTED.fullmatch(value.strip()))
+
+
+def below_limits(rows: Rows, limits: Floats) -> Rows:
+    """With each value that is at or under its column's detection limit as a bound. NaN is no limit."""
+    under = np.isfinite(rows.values) & (rows.values <= limits + _TOLERANCE * np.abs(limits))
+    if not under.any():
+        return rows
+    lower, upper = rows.limits
+    return Rows(
+        np.where(under, np.nan, rows.values), lower, np.where(under, np.nextafter(limits, -np.inf), upper), rows.unseen
+    )

@@ -1,0 +1,354 @@
+"""What every kind of model does."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from .. import decision
+from ..arrays import Bools, Floats, Ints
+from ..core.class_prior import ClassPrior
+from ..core.family import Settings
+from ..core.folds import Fold
+from ..core.predictor import BATCHES, Predictor
+from ..core.reach import Reach
+from ..core.sampling import Sampling, Stream
+from ..inputs.rows import Rows
+from ..inputs.sample import Sample
+from ..inputs.samples import labelled_sample
+from ..inputs.schema import Schema
+from ..kernels.decisions import normalise
+from ..kernels.threads import map_chunks
+from .census import Census, Fingerprint, canonical_order
+from .predictions import Predictions
+from .strangeness import Judged, judge
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from .single import SingleModel
+
+MODEL_FIELDS = "schema classes family fit prior_setting census sample saved_reach saved_fingerprint"
+# With this mean Monte Carlo error in the largest probability, another seed would change decisions.
+DISAGREEMENT = 0.05
+_REACH_ROWS, _LISTED_COLUMNS = 200, 40
+
+
+class ChainsDisagreeWarning(UserWarning):
+    """The chains of a fit give clearly different class probabilities."""
+
+
+class Part(NamedTuple):
+    """One of the posteriors on which a model's predictions rest."""
+
+    name: str | None  # None if it is the only one.
+    weight: float
+    model: "SingleModel"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model(ABC):
+    """Everything that a fitted classifier knows. Methods take rows from `schema.read`, in any number."""
+
+    schema: Schema
+    classes: Any  # The labels, as an array.
+    family: Settings
+    fit: Predictor
+    prior_setting: Any  # `class_prior`, as the user gave it.
+    census: Census
+    sample: Sample | None = None  # None if loaded without its data, or never trained on rows.
+    saved_reach: Reach | None = None  # These two stand in for it then.
+    saved_fingerprint: Fingerprint | None = None
+    # A loaded model reads its trace from the file: its own or, given a name, that of a stack's candidate.
+    stored_idata: Callable[..., "xr.DataTree | None"] | None = field(default=None, repr=False)
+
+    @property
+    @abstractmethod
+    def parts(self) -> list[Part]:
+        """Heaviest first."""
+
+    @property
+    @abstractmethod
+    def described(self) -> Part:
+        """The model whose parameters stand in `idata`."""
+
+    @property
+    @abstractmethod
+    def own_idata(self) -> "xr.DataTree":
+        """The posterior, for ArviZ, without the trees of any members."""
+
+    @abstractmethod
+    def refit(self, sample: Sample, sampling: Sampling) -> "Model":
+        """The same model, trained on other rows."""
+
+    @abstractmethod
+    def _fold_models(self, sample: Sample) -> list[tuple[Fold, "Model"]]: ...
+
+    @abstractmethod
+    def disagreement(self) -> float:
+        """The mean Monte Carlo error of the probabilities of rows like the training rows."""
+
+    @property
+    def idata(self) -> "xr.DataTree":
+        return self.own_idata
+
+    @property
+    def members(self) -> dict[str, "SingleModel"]:
+        """A stack's models by name."""
+        return {part.name: part.model for part in self.parts if part.name is not None}
+
+    @property
+    def counts(self) -> Ints:
+        return self.census.counts
+
+    @cached_property
+    def own_prior(self) -> ClassPrior:
+        return ClassPrior.resolve(self.prior_setting, self.classes, self.census.evidence)
+
+    def class_prior(self, setting: Any = None) -> ClassPrior:
+        """The prior that a predicting call asks for; None is the model's own."""
+        return self.own_prior if setting is None else ClassPrior.resolve(setting, self.classes, self.census.evidence)
+
+    def class_prior_draws(self, prior: ClassPrior) -> Floats:
+        """π over (draw, label), to go with the draws of θ."""
+        return prior.draws(self.fit.sampling.total, self.fit.sampling.rng(Stream.CLASS_PRIOR))
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the predictive is in closed form, with no draws behind it."""
+        return len(self.fit.log_density_batches(Rows(np.empty((0, len(self.schema.columns)))))) == 1
+
+    @property
+    def is_known(self) -> bool:
+        """Whether the densities were given, so that every draw of them is the same."""
+        return not self.counts.any() and self.is_exact
+
+    @cached_property
+    def reach(self) -> Reach | None:
+        """None for densities that were given, which keep the textbook's rule."""
+        if self.sample is not None:
+            return Reach.of(self.sample.distinct)
+        if self.saved_reach is not None or not self.counts.any():
+            return self.saved_reach
+        labels = np.arange(len(self.classes)).repeat(_REACH_ROWS)
+        try:  # A file of format 1 holds no limits.
+            rows = self.fit.simulate(labels, self.fit.sampling.rng(Stream.REACH))
+        except NotImplementedError:
+            return None
+        return Reach.of(Sample(Rows(rows), labels, self.schema.columns, tuple(self.classes)))
+
+    @cached_property
+    def fingerprint(self) -> Fingerprint:
+        return Fingerprint.of(self.sample) if self.sample is not None else self.saved_fingerprint or Fingerprint(None)
+
+    def without_rows(self) -> Self:
+        """It predicts just as this model does."""
+        return replace(self, sample=None, saved_reach=self.reach, saved_fingerprint=self.fingerprint)
+
+    @property
+    @abstractmethod
+    def stored_floats(self) -> float:
+        """The size of the largest variable of its trace that a file holds."""
+
+    def for_file(self) -> Self:
+        """With anything worked out that a loaded model could not work out alone."""
+        return self
+
+    def read_sample(self, rows: Rows, y: Any, groups: Any) -> Sample:
+        return labelled_sample(rows, y, groups, self.schema.columns, self.classes)[1]
+
+    def was_trained_on(self, sample: Sample) -> bool:
+        return sample is self.sample or self.fingerprint.matches(sample, self.counts)
+
+    def as_training(self, given: Sample) -> Sample:
+        """The training rows, which the user gave again in some order, with what the model knows of them."""
+        own = self.sample
+        if own is None or not np.array_equal(own.labels[canonical_order(own)], given.labels[canonical_order(given)]):
+            return given
+        positions = np.empty(len(own), np.intp)
+        positions[canonical_order(own)] = given.table_positions[canonical_order(given)]
+        return own if np.array_equal(positions, own.table_positions) else replace(own, positions=positions)
+
+    def fold_models(self, sample: Sample) -> list[tuple[Fold, "Model"]]:
+        """The model refitted without each fold of its training rows. A report asks for the same ones many times."""
+        known, models = self._latest_folds
+        if known is None or not known.is_same(sample):
+            self._latest_folds[:] = sample, (models := self._fold_models(sample))
+        return models
+
+    def out_of_fold(
+        self, sample: Sample | None, shown: Bools | None = None, least: float | None = None
+    ) -> Predictions | None:
+        """Cross-validated predictions of the training rows, or None without them. See `predict` for the rest."""
+        if sample is None:
+            return None
+        models = self.fold_models(sample)
+        method = f"{len(models)}-fold cross-validation{'' if sample.groups is None else ' by group'}"
+        parts = [model.predict(sample, fold.test, shown, least) for fold, model in models]
+        return replace(Predictions.join(parts), method=method, is_test_set=False)
+
+    def predict(self, sample: Sample, at: Ints, shown: Bools | None = None, least: float | None = None) -> Predictions:
+        """Of some labelled rows, from the cells that are `shown`: over feature, or (obs, feature).
+
+        A row is atypical of a class if its typicality is under `least` or, by default, if it is out of reach.
+        """
+        rows = sample.rows[at] if shown is None else sample.rows[at].showing(shown if shown.ndim == 1 else shown[at])
+        density = self.log_density(rows)
+        atypical = np.zeros(density.shape, bool) if self.reach is None or least is not None else self.reach.beyond(rows)
+        # Typicality takes time, so by default it is worked out only for rows that may be rejected by it.
+        if len(doubted := np.arange(len(rows)) if least else np.flatnonzero(atypical.all(axis=1))):
+            parts = self._map(lambda _, chunk: self.judge(chunk).atypical(least), rows[doubted], self.fit.width)
+            atypical[doubted] = np.concatenate(parts)
+        units = at if sample.units is None else sample.units[at]
+        log_prior = np.broadcast_to(self.own_prior.log_mean, density.shape)
+        return Predictions(
+            "a test set", True, sample.table_positions[at], sample.labels[at], units, density, log_prior, atypical
+        )
+
+    def for_groups(self, names: Sequence[Any]) -> list[Self] | None:
+        """The model for each named group's rows. None if it treats all groups alike."""
+        fits = [self.fit.for_group(name) for name in names]
+        if all(fit is self.fit for fit in fits):
+            return None
+        return [replace(self, fit=fit, sample=None, saved_reach=self.reach) for fit in fits]
+
+    def by_group(self, method: Callable[[Self, Any], Any], rows: Any, names: Any, groups: Ints) -> Any:
+        """`method(model, rows)` with each row given to its own group's model. It returns arrays, or a dict of them."""
+        if (models := self.for_groups(names)) is None:
+            return method(self, rows)
+        parts = [method(model, rows[groups == code]) for code, model in enumerate(models)]
+        back = np.argsort(np.argsort(groups, kind="stable"))
+        if isinstance(parts[0], dict):
+            return {name: np.concatenate([part[name] for part in parts])[back] for name in parts[0]}
+        return np.concatenate(parts)[back]
+
+    def judge(self, rows: Rows) -> Judged:
+        """For one chunk of rows."""
+        return judge(self.fit, self.reach, self.schema.columns, rows)
+
+    def log_density(self, rows: Rows) -> Floats:
+        """log E[p(x | k, θ)] over (obs, label)."""
+        return np.concatenate(self._map(lambda _, chunk: self.fit.log_density(chunk), rows, self.fit.width))
+
+    def typicality(self, rows: Rows) -> Floats:
+        """Over (obs, label)."""
+        return np.concatenate(self._map(lambda _, chunk: self.judge(chunk).typicality, rows, self.fit.width))
+
+    def log_probabilities(self, rows: Rows, prior: ClassPrior) -> Floats:
+        density = self.log_density(rows)
+        # A row that no allowed class could produce says nothing about its class.
+        impossible = np.isneginf(density + prior.log_mean).all(axis=1, keepdims=True)
+        return decision.log_probabilities(np.where(impossible, 0.0, density) + prior.log_mean)
+
+    def probabilities(self, rows: Rows, prior: ClassPrior) -> Floats:
+        out = np.empty((len(rows), len(self.classes)))
+        self._map(lambda at, chunk: _normalise(self.fit.log_density(chunk), prior, out[at]), rows, self.fit.width)
+        return out
+
+    def decide(
+        self, rows: Rows, prior: ClassPrior, loss: Floats | None, reject_cost: float | None, least: float | None
+    ) -> dict[str, Any]:
+        """For each row: `action`, `risk`, `most_probable`, `max_probability`, `typicality` and `stranger`.
+
+        The last two are about all the classes that the prior allows. `least` is as in `predict`.
+        """
+        out = {name: np.empty(len(rows), np.int16) for name in ("action", "most_probable")} | {
+            name: np.empty(len(rows)) for name in ("risk", "max_probability", "typicality")
+        }
+        out["stranger"] = np.zeros(len(rows), bool)
+        allowed = slice(None) if prior.weights.all() else prior.weights > 0
+
+        def fill(at: slice, chunk: Rows) -> None:
+            judged = self.judge(chunk)
+            probability = _normalise(judged.log_density, prior, np.empty(judged.log_density.shape))
+            out["action"][at], out["risk"][at] = decision.choose(probability, loss, reject_cost)
+            out["most_probable"][at], error = decision.choose(probability)
+            np.subtract(1, error, out=out["max_probability"][at])
+            np.max(judged.typicality[:, allowed], axis=1, out=out["typicality"][at])
+            if (atypical := judged.atypical(least)).any():
+                out["stranger"][at] = atypical[:, allowed].all(axis=1)
+
+        self._map(fill, rows, self.fit.width)
+        return out
+
+    def predictive(self, rows: Rows, prior: ClassPrior, ci_prob: float) -> dict[str, Floats]:
+        """`probability`, `lower`, `upper`, `mcse`, `log_joint` and `typicality`, each over (obs, label)."""
+        names = ("probability", "lower", "upper", "mcse", "log_joint", "typicality")
+        out: dict[str, Floats] = {name: np.empty((len(rows), len(self.classes))) for name in names}
+        count = self.fit.sampling.total
+        with np.errstate(divide="ignore"):
+            log_shares = np.asfortranarray(np.log(self.class_prior_draws(prior)))[:, None]
+
+        def summarise(at: slice, chunk: Rows) -> None:
+            density, out["typicality"][at], _ = self.judge(chunk)
+            _normalise(density, prior, out["probability"][at])
+            out["log_joint"][at] = density + prior.log_mean
+            out["mcse"][at] = self.mcse(chunk, prior)
+
+        def bound(at: slice, chunk: Rows) -> None:
+            joint = self.fit.log_density_draws(chunk, np.tile(prior.log_mean, (len(chunk), 1)), count)
+            joint += log_shares
+            out["lower"][at], out["upper"][at] = decision.intervals(joint, ci_prob)
+
+        self._map(summarise, rows, self.fit.width + BATCHES * len(self.classes))
+        self._map(bound, rows, self.fit.width + count * len(self.classes))
+        return out
+
+    def mcse(self, chunk: Rows, prior: ClassPrior) -> Floats:
+        """Between batches or, where that is larger, between whole chains: a stuck chain agrees with itself."""
+        joint, chains = self.fit.log_density_batches(chunk) + prior.log_mean, self.fit.sampling.chains
+        return np.maximum(decision.mcse(joint), decision.mcse(joint, chains))
+
+    def warn_if_chains_disagree(self) -> None:
+        if (error := self.disagreement()) > DISAGREEMENT:
+            message = (
+                f"The chains disagree about the predictions: a class probability has a Monte Carlo error of "
+                f"{error:.2f} on average. Raise `chains` and `draws`, or choose a simpler family."
+            )
+            warnings.warn(message, ChainsDisagreeWarning, stacklevel=3)
+
+    def describe(self, prior: ClassPrior | None = None) -> list[str]:
+        """The model, each column's treatment and the class prior, in plain sentences."""
+        columns: dict[str, list[str]] = {}
+        for name, treatment in zip(self.schema.names, self.fit.treatments(len(self.schema.columns)), strict=True):
+            columns.setdefault(str(treatment), []).append(str(name))
+        trained = f", trained on {self.counts.sum():,} rows" if self.counts.any() else ""
+        return [
+            f"A Bayes classifier for {len(self.classes)} classes{trained}.",
+            *self.census.describe(self.classes, self.schema.names),
+            *self._describe_fit(),
+            *(f"{treatment[0].upper()}{treatment[1:]}: {_listing(names)}." for treatment, names in columns.items()),
+            (prior or self.own_prior).describe(self.classes),
+        ]
+
+    def _describe_fit(self) -> list[str]:
+        return self.fit.describe()
+
+    @cached_property
+    def _latest_folds(self) -> list[Any]:
+        return [None, None]
+
+    def _map[Result](self, function: Callable[[slice, Rows], Result], rows: Rows, width: int) -> list[Result]:
+        def checked(at: slice) -> Result:
+            self.schema.refuse_infinite(rows.values[at], at.start)
+            return function(at, rows[at])
+
+        return map_chunks(checked, len(rows), width + rows.width, small=True)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leaves out what is cached, which includes trees whose parts have yet to be worked out."""
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
+def _normalise(log_density: Floats, prior: ClassPrior, out: Floats) -> Floats:
+    normalise(np.require(log_density.T, np.float64, ["C", "W"]), prior.log_mean, out)
+    return out
+
+
+def _listing(names: list[str]) -> str:
+    more = len(names) - _LISTED_COLUMNS
+    return ", ".join(names[:_LISTED_COLUMNS]) + (f" and {more:,} more" if more > 0 else "")
