@@ -48,6 +48,9 @@ class Stream(IntEnum):
     CHECK_CASES = 70
     CHECK_ENTRIES = 71
     CHECK_FIT = 72
+    EVIDENCE = 80
+    MEASUREMENT = 81
+    RATES = 82
 
 
 @saved("sampling", "sampler draws chains seed options states rough_typicality quiet")
