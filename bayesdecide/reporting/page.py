@@ -1,13 +1,9 @@
 """The report: one HTML page that needs no other file."""
 
-import platform
-from datetime import UTC, datetime
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 import xarray as xr
 
@@ -18,15 +14,14 @@ from ..analysis.evaluation import evaluate
 from ..analysis.held_out import labelled_rows, model_of, out_of_sample
 from ..analysis.rule import Rule
 from ..classifier import BayesClassifier
-from ..inputs.atomic import replacing, require_writable
+from ..inputs.atomic import require_writable
 from ..inputs.sample import Sample
 from ..models.model import Model
 from ..storage.archive import FEWEST_ROWS, small_classes
 from . import plots
 from .figures import figures_of_model, image, plot_image
 from .parameters import Parameters
-
-_PACKAGES = ("bayesdecide", "pymc", "nutpie", "arviz", "numpy", "scipy", "numba", "scikit-learn", "xarray")
+from .rendering import write_page
 
 
 def report(
@@ -80,7 +75,9 @@ def report(
     if parameters is not None and model.fit.sampling.draws >= 8:
         figures["trace"] = image(parameters.plot, (8.5, 6))
 
-    page = _template().render(
+    return write_page(
+        "page.html",
+        path,
         title=title,
         model=model,
         known=model.is_known,
@@ -104,12 +101,7 @@ def report(
         fewest_rows=FEWEST_ROWS,
         include_data=include_data,
         ci_prob=ci_prob,
-        versions={"Python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
-        date=datetime.now(UTC).date(),
     )
-    with replacing(path) as temporary:
-        temporary.write_text(page, encoding="utf-8", errors="replace")
-    return Path(path)
 
 
 def _errors(model: Model, sample: Sample | None, **rule: Any) -> tuple[xr.Dataset, str]:
@@ -131,30 +123,3 @@ def _rates(errors: xr.Dataset, ci_prob: float) -> dict[str, dict[str, float]]:
         elif f"{name}_se" in errors:
             figures[str(name)] = {"mean": float(values), "se": float(errors[f"{name}_se"])}
     return figures
-
-
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"percent": _percent, "number": _number}
-    return environment.get_template("page.html")
-
-
-def _percent(share: float) -> str:
-    if not np.isfinite(share):
-        return "–"
-    return "<0.01%" if 0 < share < 5e-5 else f"{share:.2%}" if 0 < share < 0.01 else f"{share:.1%}"
-
-
-def _number(value: float, scale: float | None = None) -> str:
-    """To three figures or, given a standard deviation as `scale`, to two of that."""
-    if not np.isfinite(value):
-        return "–"
-    if scale is None or not 1e-6 < scale < 1e12:
-        return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
-    return f"{value:,.{max(0, 1 - int(np.floor(np.log10(scale))))}f}"
