@@ -47,6 +47,11 @@ class Rule:
         return self.zero_one and self.reject_cost is None
 
     @cached_property
+    def own(self) -> Bools:
+        """Over (label, action): whether the action is the right answer for the class."""
+        return self.answers & (self.outcomes[0] == 0)
+
+    @cached_property
     def outcomes(self) -> Floats:
         """`OUTCOMES` over (outcome, label, action). Only a wrong answer is an error."""
         table = np.zeros((len(OUTCOMES), len(self.loss), len(self.names)))

@@ -1,20 +1,29 @@
-"""The measured performance of one classifier, and of several on the same rows."""
+"""The measured performance of one classifier."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from sklearn import metrics
 
 from ..arrays import Bools, Floats, Ints
+from . import confidence
+from .clinical import OneClass, rates_table
+from .comparison import Comparison, as_text
+from .elpd import as_elpd
+from .estimates import share, total
 from .rates import Weighting
 from .rule import Rule
 
-_CALIBRATION_BINS = 10
-_REJECT_COSTS = 201
+if TYPE_CHECKING:
+    from arviz_stats.utils import ELPDDataLOOKFold
+
+__all__ = ["Comparison", "Evaluation"]
+
+_RATES = ("error", "decision_error", "reject_rate")
+_MOST_COSTS = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,7 +31,7 @@ class Evaluation:
     """How a classifier did on rows with known labels. Every rate follows the class prior named in `method`.
 
     `error`, `class_error` and `calibration` are about the most probable class. `decision_error`,
-    `class_decision_error`, `accepted_error`, `risk`, `reject_rate` and `confusion` are about the stated rule.
+    `class_decision_error`, `accepted_error`, `risk`, `reject_rate`, `rates` and `confusion` are about the stated rule.
     """
 
     method: str
@@ -49,7 +58,7 @@ class Evaluation:
 
     @property
     def error_interval(self) -> tuple[float, float]:
-        return self._weighting.interval(self.losses["error"].to_numpy(), self.ci_prob)
+        return self.interval("error")
 
     @property
     def log_loss(self) -> float:
@@ -89,7 +98,7 @@ class Evaluation:
 
     @property
     def decision_error_interval(self) -> tuple[float, float]:
-        return self._weighting.interval(self._outcomes[0], self.ci_prob)
+        return self.interval("decision_error")
 
     @property
     def accepted_error(self) -> float:
@@ -142,16 +151,7 @@ class Evaluation:
     @cached_property
     def calibration(self) -> pd.DataFrame:
         """In bins of the largest probability: its mean, and how often that class was right, with limits."""
-        confidence, right = self._confidence, 1 - self.losses["error"].to_numpy()
-        bins = np.minimum((confidence * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
-        lines = []
-        for position in np.unique(bins[self._weighting.weights > 0]):
-            inside = bins == position
-            part = self._weighting.among(inside)
-            rates = part.mean(confidence[inside]), part.mean(right[inside])
-            limits = part.interval(right[inside], self.ci_prob)
-            lines.append((*rates, *limits, inside.sum(), self._weighting.mean(inside)))
-        return pd.DataFrame(lines, columns=["predicted", "observed", "lower", "upper", "count", "share"])
+        return confidence.calibration(self._weighting, self._confidence, self.losses["error"].to_numpy(), self.ci_prob)
 
     @property
     def calibration_error(self) -> float:
@@ -163,39 +163,57 @@ class Evaluation:
     def error_reject(self) -> pd.DataFrame:
         """What each reject cost gives under the 0/1 loss. `error` counts wrong answers among all cases."""
         doubt = np.where(self._strangers, np.inf, 1 - self._confidence)
-        order = np.argsort(doubt)
-        weights = self._weighting.weights[order] / self._weighting.weights.sum()
-        wrong = self.losses["error"].to_numpy()[order]
-        costs = np.linspace(0, 1, _REJECT_COSTS).round(6)
-        costs = costs[: np.searchsorted(costs, 1 - 1 / len(self._classes)) + 1]
-        taken = np.searchsorted(doubt[order], costs * (1 + 1e-12), side="right")
-        accepted, error = (np.append(0, np.cumsum(values))[taken] for values in (weights, weights * wrong))
-        rejected = np.maximum(1 - accepted / np.cumsum(weights)[-1], 0)
-        columns = {
-            "reject_cost": costs,
-            "reject_rate": rejected,
-            "accepted_error": error / np.where(accepted > 0, accepted, np.nan),
-            "error": error,
-            "risk": error + costs * rejected,
-        }
-        return pd.DataFrame(columns)
+        return confidence.error_reject(self._weighting, doubt, self.losses["error"].to_numpy(), len(self._classes))
 
     @cached_property
-    def roc(self) -> pd.DataFrame:
-        """The ROC curve of each class against the rest, where there are rows on both sides."""
-        names = ["false_positive_rate", "true_positive_rate", "threshold"]
-        curves = [
-            pd.DataFrame(dict(zip(names, curve, strict=True))).assign(label=label)
-            for label, curve in self._curves.items()
-        ]
-        table = pd.concat(curves, ignore_index=True) if curves else pd.DataFrame()
-        return table.reindex(columns=["label", *names])
+    def prevalence(self) -> pd.Series:
+        """The share of each class at which every rate holds."""
+        weights = np.bincount(self._labels, self._weighting.weights, len(self._classes))
+        return pd.Series(weights / weights.sum(), self._classes, name="prevalence")
+
+    @cached_property
+    def rates(self) -> pd.DataFrame:
+        """Each class against the rest. A case is positive if the stated rule gives it that class's answer."""
+        return rates_table((self._one_class(k).rates() for k in range(len(self._classes))), self._classes)
 
     @cached_property
     def auc(self) -> pd.Series:
         """The area under each class's ROC curve."""
-        areas = {label: metrics.auc(*curve[:2]) for label, curve in self._curves.items()}
-        return pd.Series([areas.get(label, np.nan) for label in self._classes], self._classes, name="auc")
+        areas = [self._one_class(k).auc().value for k in range(len(self._classes))]
+        return pd.Series(areas, self._classes, name="auc")
+
+    @cached_property
+    def roc(self) -> pd.DataFrame:
+        """The ROC curve of each class against the rest, where there are rows on both sides."""
+        return self._for_each_class(OneClass.roc, "false_positive_rate true_positive_rate threshold")
+
+    @cached_property
+    def net_benefit(self) -> pd.DataFrame:
+        """Each class's decision curve: the gain for each case, in true positives, from treating at P ≥ threshold."""
+        return self._for_each_class(OneClass.net_benefit, "threshold net_benefit lower upper treat_all treat_none")
+
+    @cached_property
+    def class_calibration(self) -> pd.DataFrame:
+        """`calibration` of each class's own probability, in bins that are even in log odds."""
+        return self._for_each_class(OneClass.calibration, "predicted observed lower upper count share")
+
+    @cached_property
+    def elpd(self) -> "ELPDDataLOOKFold":
+        """The sum of held-out ln P(true class), which `az.compare` takes. Its points are rows, or else groups."""
+        return as_elpd(self._weighting, -self.losses["log_loss"].to_numpy(), self._labels, self.method)
+
+    def interval(self, score: str) -> tuple[float, float]:
+        """The limits of any score in `losses` or `summary`, at `ci_prob`."""
+        if score == "accepted_error":
+            return self.accepted_error_interval
+        if score not in self.losses:
+            raise ValueError(f"score must be one of {[*self.losses, 'accepted_error']}, but is {score!r}.")
+        if score in _RATES:
+            return self._weighting.interval(self.losses[score].to_numpy(), self.ci_prob)
+        if score == "risk" and (limits := self._risk_interval()) is not None:
+            return limits
+        middle, half = self._mean(score), self._weighting.quantile(self.ci_prob) * self._standard_error(score)
+        return (middle - half if score == "risk" else max(middle - half, 0.0)), middle + half
 
     def summary(self) -> pd.DataFrame:
         """Each score with its standard error."""
@@ -213,7 +231,7 @@ class Evaluation:
         return (
             f"{self.n:,} predictions from {self.method}.\n"
             f"{title} {self.decision_error:.3g} ({self.ci_prob:.0%} interval {lower:.3g} to {upper:.3g}); "
-            f"calibration error {self.calibration_error:.2g}.\n\n{_text(self.summary())}\n\n{self.confusion}"
+            f"calibration error {self.calibration_error:.2g}.\n\n{as_text(self.summary())}\n\n{self.confusion}"
         )
 
     @property
@@ -236,66 +254,36 @@ class Evaluation:
     def _outcomes(self) -> Floats:
         return self._rule.outcomes[:, self._labels, self._actions]
 
-    @cached_property
-    def _curves(self) -> dict[Any, tuple[Floats, Floats, Floats]]:
-        weights, probability = self._weighting.weights, self.probabilities.to_numpy()
-        return {
-            label: metrics.roc_curve(self._labels == k, probability[:, k], sample_weight=weights)
-            for k, label in enumerate(self._classes)
-            if weights[self._labels == k].any() and weights[self._labels != k].any()
-        }
+    def _one_class(self, k: int) -> OneClass:
+        called, probability = self._rule.own[k, self._actions], self.probabilities.iloc[:, k].to_numpy()
+        return OneClass(self._weighting, self._labels == k, called, np.ascontiguousarray(probability), self.ci_prob)
+
+    def _for_each_class(self, table: Callable[[OneClass], pd.DataFrame], columns: str) -> pd.DataFrame:
+        each: Any = zip(self._classes, map(self._one_class, range(len(self._classes))), strict=True)
+        tables = [table(own).assign(label=label) for label, own in each if own.has_both_sides]
+        joined = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+        return joined.reindex(columns=["label", *columns.split()])
+
+    def _risk_interval(self) -> tuple[float, float] | None:
+        """From the rate of each cost, with the dearest mistake among them even if it was never made."""
+        table, incurred, whole = self._rule.outcomes[1], self._outcomes[1], self._weighting
+        costs = np.setdiff1d(np.append(incurred, table.max()), 0)
+        if not 0 < len(costs) <= _MOST_COSTS:
+            return None
+        exposed = [whole.only((table == cost).any(axis=1)[self._labels]) for cost in costs]
+        terms = [share(whole, e, incurred == c, self.ci_prob).times(c) for c, e in zip(costs, exposed, strict=True)]
+        _, lower, upper = total(terms)
+        return float(max(lower, table.min())), float(min(upper, table.max()))
 
     def _mean(self, score: str) -> float:
         return self._weighting.mean(self.losses[score].to_numpy())
 
     def _standard_error(self, score: str) -> float:
-        is_rate = score in ("error", "decision_error", "reject_rate")
-        return (self._weighting.rate_error if is_rate else self._weighting.standard_error)(
-            self.losses[score].to_numpy()
-        )
+        values = self.losses[score].to_numpy()
+        if score == "risk":
+            return self._weighting.rate_error(values, float(np.ptp(self._rule.outcomes[1])))
+        return (self._weighting.rate_error if score in _RATES else self._weighting.standard_error)(values)
 
     def _by_class(self, score: str) -> pd.Series:
         means = self.losses[score].groupby(self._labels).mean().reindex(range(len(self._classes)))
         return means.set_axis(self._classes)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Mapping[Any, Evaluation]):
-    """The evaluations of several classifiers on the same rows and folds, by name."""
-
-    evaluations: dict[Any, Evaluation]
-
-    def difference(self, first: Any, second: Any, score: str = "log_loss") -> tuple[float, float]:
-        """The first classifier's score less the second's, and the standard error of that, paired by row."""
-        if score not in self[first].losses:
-            raise ValueError(f"score must be one of {list(self[first].losses)}, but is {score!r}.")
-        gaps = self[first].losses[score].to_numpy() - self[second].losses[score].to_numpy()
-        return self[first]._weighting.mean(gaps), self[first]._weighting.standard_error(gaps)
-
-    def summary(self) -> pd.DataFrame:
-        """Scores, lowest log loss first. `_diff` is the excess over that classifier; `_dse`, its error."""
-        names = sorted(self, key=lambda name: self[name].log_loss)
-        scores = ["log_loss", "error", "brier"] + ([] if self[names[0]]._rule.is_plain else ["decision_error", "risk"])
-        lines = [
-            [value for s in scores for value in (self[name]._mean(s), *self.difference(name, names[0], s))]
-            for name in names
-        ]
-        columns = [score + suffix for score in scores for suffix in ("", "_diff", "_dse")]
-        return pd.DataFrame(lines, pd.Index(names, tupleize_cols=False), columns)
-
-    def __getitem__(self, name: Any) -> Evaluation:
-        return self.evaluations[name]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.evaluations)
-
-    def __len__(self) -> int:
-        return len(self.evaluations)
-
-    def __repr__(self) -> str:
-        first = next(iter(self.values()))
-        return f"{first.n:,} predictions each from {first.method}.\n\n{_text(self.summary())}"
-
-
-def _text(table: pd.DataFrame) -> str:
-    return table.to_string(float_format="{:.3g}".format)
