@@ -11,9 +11,10 @@ from ...arrays import Floats, Ints
 from ...inputs.rows import Rows
 from ...kernels.boxes import Forms, add_boxes
 from ...kernels.ellipsoids import Shapes, integrate_missing, mixture_log_density
-from ...kernels.tiles import FAR, Frame
+from ...kernels.tiles import FAR, Frame, sum_terms
 from ...kernels.triangular import colour
 from .base import Densities
+from .marginals import Marginals
 from .tails import log_t_constant, log_t_mass, surprise_moments
 
 _NONE = np.empty((0, 0))
@@ -62,7 +63,10 @@ class Ellipsoids(Densities):
             extra = np.zeros((len(target), len(rows))) if extra is None else extra
             if rows.lower is not None:
                 self._add_boxes(rows.select(self.frame.columns), extra)
-            mixture_log_density(*common, extra, self._integrate_missing(rows.values, extra), out)
+            if self._marginals.add_log_density(rows.values, extra):
+                sum_terms(extra[None], log_weight, target, out[None])
+            else:
+                mixture_log_density(*common, extra, self._integrate_missing(rows.values, extra), out)
 
     def add_log_density(self, rows: Rows, out: Floats) -> None:
         self.log_sum(rows, out.copy(), np.zeros(len(out)), np.arange(len(out)), out)
@@ -133,6 +137,12 @@ class Ellipsoids(Densities):
     @cached_property
     def _shapes_by_holes(self) -> Shapes:
         return self._shapes._replace(constant=self._constants(np.arange(self.mean.shape[1], -1, -1)))
+
+    @cached_property
+    def _marginals(self) -> Marginals:
+        constant = self._shapes_by_holes.constant
+        constant = constant[:, ::-1] - constant[:, -1:]  # With no cell measured, only the determinant is left.
+        return Marginals(self.frame, self.whitener, self.group, self.mean, self.spread, self.dof, constant)
 
     @cached_property
     def _forms(self) -> Forms:
