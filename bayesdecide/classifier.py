@@ -14,19 +14,22 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
 from . import chunked, decision, storage
-from .arrays import Floats
+from .arrays import Floats, Ints
 from .core.arviz_labels import allow_label_dimension
 from .core.family import Settings
 from .core.sampling import Sampling
-from .inputs.labels import encode_groups, loss_table
+from .inputs.labels import encode_groups, encode_individuals, loss_table
 from .inputs.names import warn
 from .inputs.rows import Rows
 from .inputs.sample import Sample
 from .inputs.samples import labelled_sample
 from .inputs.schema import Schema, row_index
 from .inputs.stand_ins import warn_of_stand_ins
+from .inputs.tables import in_memory
 from .kernels.threads import map_chunks
 from .models.census import Census
+from .models.cohort import correlation, of_individuals
+from .models.merged import merge
 from .models.model import Model
 from .models.single import SingleModel
 from .models.training import train
@@ -94,7 +97,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         sampling = self._sampling()
         if not isinstance(self.family, Settings | None):
             raise TypeError(f"family must be None or a family such as Gaussian(), but is {self.family!r}.")
-        schema = Schema.infer(X, self.categorical, self.detection_limits)
+        schema = Schema.infer(X := in_memory(X), self.categorical, self.detection_limits)
         classes, sample = labelled_sample(_checked_copy(schema, schema.read(X)), y, groups, schema.columns)
         schema = schema.with_constants(sample.rows.filled)
         warn_of_stand_ins(sample)
@@ -129,6 +132,14 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
 
         return cls._ready(class_prior, *adopt_pymc(model, idata, **options))
 
+    def merged(self, groups: Mapping[Any, Any], *, class_prior: Any = None) -> Self:
+        """A classifier of groups of classes, `{name: [labels]}`, with no refit. Labels left out stay classes.
+
+        A group's probability is the sum of its classes'. A `class_prior`, here or in any call, is keyed either by
+        the groups, which keeps the shares within each, or by the classes. None sums this classifier's own.
+        """
+        return clone(self)._adopt(merge(self._model, groups, class_prior))
+
     def predict(self, X: Any, *, class_prior: Any = None, groups: Any = None) -> Any:
         """The most probable class. It never rejects: `decide` does."""
         probability = self.predict_proba(X, class_prior=class_prior, groups=groups)
@@ -142,20 +153,32 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         """log P(k | x, D), which stays accurate where the probability underflows."""
         return self._apply(Model.log_probabilities, X, class_prior, groups)
 
-    def predictive(self, X: Any, *, ci_prob: float = 0.89, class_prior: Any = None, groups: Any = None) -> "xr.Dataset":
+    def predictive(
+        self,
+        X: Any,
+        *,
+        ci_prob: float = 0.89,
+        class_prior: Any = None,
+        groups: Any = None,
+        by: Any = None,
+        rho: float | None = None,
+    ) -> "xr.Dataset":
         """`probability`, `lower`, `upper`, `mcse`, `log_joint` and `typicality` over (obs, label).
 
         With many features the draws are so skewed that the probability, their mean, can lie outside the limits.
+        `by` and `rho` are as in `decide`.
         """
         import xarray as xr
 
-        if chunked.applies_to(X):
+        if by is None and rho is None and chunked.applies_to(X):
             method = partial(self._for_blocks(groups).predictive, ci_prob=ci_prob, class_prior=class_prior)
             return chunked.predictive(method, X)
-        result = self._apply(partial(Model.predictive, ci_prob=ci_prob), X, class_prior, groups)
-        index = row_index(X).to_flat_index().rename("obs")
+        result, index, notes = self._for_cases(
+            partial(Model.predictive, ci_prob=ci_prob), X, class_prior, groups, by, rho
+        )
+        coords = {"obs": index.to_flat_index().rename("obs"), "label": self.classes_}
         variables = {name: (("obs", "label"), values) for name, values in result.items()}
-        return xr.Dataset(variables, {"obs": index, "label": self.classes_}, {"ci_prob": ci_prob})
+        return xr.Dataset(variables, coords, {"ci_prob": ci_prob} | notes)
 
     def decide(
         self,
@@ -166,6 +189,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         class_prior: Any = None,
         min_typicality: float | None = None,
         groups: Any = None,
+        by: Any = None,
+        rho: float | None = None,
     ) -> Any:
         """The action of least risk for each row, or none, as a DataFrame with the input's index.
 
@@ -174,15 +199,19 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
 
         With a `reject_cost`, a row that lies far beyond the range of every class is rejected as atypical. A
         `min_typicality` rejects instead any row that is less typical than that of every class; 0 rejects none.
+
+        With `by`, an identifier for each row or the name of a column, there is one result for each individual.
+        Its m rows count as m / (1 + (m − 1) `rho`). By default `rho` is fitted to the training `groups` if those are
+        individuals, and is otherwise 1. `attrs["rho"]` holds the value used.
         """
         if min_typicality is not None and not 0 <= min_typicality <= 1:
             raise ValueError(f"min_typicality is a probability, such as 0.01, but is {min_typicality}.")
-        if chunked.applies_to(X):
+        if by is None and rho is None and chunked.applies_to(X):
             options = {"reject_cost": reject_cost, "loss": loss, "class_prior": class_prior}
             return chunked.decide(partial(self._for_blocks(groups).decide, min_typicality=min_typicality, **options), X)
         actions, matrix = (self._model.classes, None) if loss is None else loss_table(loss, self._model.classes)
         method = partial(Model.decide, loss=matrix, reject_cost=reject_cost, least=min_typicality)
-        result = self._apply(method, X, class_prior, groups)
+        result, index, notes = self._for_cases(method, X, class_prior, groups, by, rho)
         action, strangers = result["action"], np.flatnonzero(result["stranger"])
         reason = (action == decision.REJECT).view(np.int8) - 1
         if reject_cost is not None or min_typicality is not None:
@@ -190,9 +219,11 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
             if reject_cost is not None:
                 result["risk"][strangers] = reject_cost
         elif len(strangers):
+            cases = "rows" if by is None else "individuals"
             warn(
-                f"{len(strangers):,} of the {len(action):,} rows ({len(strangers) / len(action):.0%}) lie far beyond "
-                "the range of every class, so their decisions mean little. Check their units, or give a reject_cost."
+                f"{len(strangers):,} of the {len(action):,} {cases} ({len(strangers) / len(action):.0%}) "
+                "lie far beyond the range of every class, so their decisions mean little. Check their units, or give a "
+                "reject_cost."
             )
         columns = {
             "decision": _categorical(action, actions),
@@ -203,7 +234,9 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
             "max_probability": result["max_probability"],
             "typicality": result["typicality"],
         }
-        return pd.DataFrame(columns, index=row_index(X), copy=False)
+        frame = pd.DataFrame(columns, index=index, copy=False)
+        frame.attrs = notes
+        return frame
 
     def describe(self) -> str:
         """The model, each column's treatment, and the class prior with its source, in plain lines."""
@@ -211,7 +244,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
 
     def save(self, path: str | PathLike[str], *, include_data: bool = False) -> None:
         """Write one netCDF file, which `load`, xarray and ArviZ open. It holds training rows only if asked."""
-        storage.save(path, self.get_params(deep=False), self._model, include_data)
+        settings = self.get_params(deep=False) | {"merger": self._model.merger}
+        storage.save(path, settings, self._model.finest, include_data)
 
     @property
     def idata_(self) -> "xr.DataTree":
@@ -226,7 +260,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
             raise AttributeError("Only a stack has members_ and weights_.")
         settings = self.get_params(deep=False) | {"class_prior": None}
         return {
-            name: type(self)(**settings | {"family": member.family})._adopt(member)
+            name: type(self)(**settings | {"family": member.family})._adopt(self._model.around(member))
             for name, member in self._model.members.items()
         }
 
@@ -283,7 +317,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         """A copy that only predicts, and is light to send to other machines."""
         if groups is not None:
             raise ValueError("groups cannot go with a chunked or gridded X. Predict each group's rows as a table.")
-        return clone(self)._adopt(replace(self._model.without_rows(), stored_idata=None))
+        return clone(self)._adopt(self._model.around(replace(self._model.finest.without_rows(), stored_idata=None)))
 
     def _sampling(self) -> Sampling:
         if self.sampler not in ("auto", "nuts"):
@@ -300,18 +334,51 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         return Sampling(self.sampler, int(self.draws), int(self.chains), seed, dict(self.sampler_kwargs or {}))
 
     def _apply(self, method: Callable[..., Any], X: Any, class_prior: Any, groups: Any) -> Any:
-        model = self._model
-        rows, prior = model.schema.read(X), model.class_prior(class_prior)
-        if groups is None:
-            return method(model, rows, prior)
-        names, codes = encode_groups(groups, len(rows))
-        return model.by_group(lambda part, chunk: method(part, chunk, prior), rows, names, codes)
+        model = self._model.under(class_prior)
+        rows = model.schema.read(X)
+        return _run(method, model, rows, class_prior, None if groups is None else encode_groups(groups, len(rows)))
+
+    def _for_cases(
+        self, method: Callable[..., Any], X: Any, class_prior: Any, groups: Any, by: Any, rho: float | None
+    ) -> tuple[Any, pd.Index, dict[Any, Any]]:
+        """For each row or, with `by`, each individual: the result, the cases' names, and what it should state."""
+        X = in_memory(X)
+        if (rho := correlation(self._model, by, rho)) is None:
+            return self._apply(method, X, class_prior, groups), row_index(X), {}
+        model = self._model.under(class_prior)
+        rows = model.schema.read(X)
+        index, owners = encode_individuals(by, X, len(rows))
+        model, cases = of_individuals(model, rows, owners, rho)
+        return _run(method, model, cases, class_prior, _groups_of(owners, groups, model)), index, {"rho": rho}
 
 
 def load(path: str | PathLike[str], *, build: Any = None) -> BayesClassifier:
     """Open a saved classifier. `build` is a `PyMCFamily`'s function, which no file holds."""
     settings, model = storage.load(path, build)
-    return BayesClassifier(**settings)._adopt(model)
+    merger = settings.pop("merger", None)
+    return BayesClassifier(**settings)._adopt(model if merger is None else merger(model))
+
+
+def _run(
+    method: Callable[..., Any], model: Model, rows: Rows, class_prior: Any, groups: tuple[Any, Ints] | None
+) -> Any:
+    prior = model.class_prior(class_prior)
+    if groups is None:
+        return method(model, rows, prior)
+    return model.by_group(lambda part, chunk: method(part, chunk, prior), rows, *groups)
+
+
+def _groups_of(owners: Ints, groups: Any, model: Model) -> tuple[Any, Ints] | None:
+    """The groups' names and each individual's group, if the model treats groups differently."""
+    if groups is None:
+        return None
+    names, codes = encode_groups(groups, len(owners))
+    if model.for_groups(names) is None:
+        return None
+    own = codes[np.unique(owners, return_index=True)[1]]
+    if (own[owners] != codes).any():
+        raise ValueError("An individual has rows in several groups. Give each one group, or leave groups out.")
+    return names, own
 
 
 def _checked_copy(schema: Schema, rows: Rows) -> Rows:

@@ -127,3 +127,24 @@ def test_the_classifier_is_one_task_that_the_others_share(cases, lazy):
         cloudpickle.dumps(task)
     assert len(tasks) > len(cases)
     assert Counted.pickled == 1
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+def test_calls_with_no_lazy_result_compute_their_rows_and_labels(as_array):
+    ids = np.arange(120) // 3
+    frame = pd.DataFrame(np.random.default_rng(0).normal(ids[:, None] % 2, size=(120, 2)), columns=["u", "v"])
+    frame = frame.assign(y=ids % 2, id=ids).set_axis(range(1000, 1120))
+
+    def parts(table):
+        X, y, groups = table[["u", "v"]], table["y"], table["id"]
+        return (X.values, y.values, groups.values) if as_array else (X, y, groups)
+
+    def results(X, y, groups):
+        clf = bd.BayesClassifier(bd.Gaussian(), draws=20, random_state=0).fit(X, y, groups=groups)
+        yield from (clf.predict(X), clf.predict_proba(X), clf.predict_log_proba(X, groups=groups))
+        yield clf.decide(X, by=groups)["risk"]
+        yield bd.evaluate(clf, X, y, groups=groups).probabilities.reset_index()
+        yield bd.prevalence(clf, X, train=(X, y)).predictions["probability"].to_pandas().reset_index()
+
+    for lazy, eager in zip(results(*parts(dd.from_pandas(frame, npartitions=3))), results(*parts(frame)), strict=True):
+        np.testing.assert_allclose(lazy, eager)

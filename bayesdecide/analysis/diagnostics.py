@@ -5,6 +5,7 @@ from functools import partial, singledispatch
 from typing import Any
 
 import pandas as pd
+from sklearn.base import clone
 
 from ..classifier import BayesClassifier
 from ..models.model import Model
@@ -27,6 +28,8 @@ _CHECKS: Checks = {
     "missing by class": table.missing_by_class,
     "near-twins": twins.near_twins,
 }
+# Where classes are merged, these checks are about the groups, and the others about the classes that were fitted.
+_OF_ANSWERS = ("Monte Carlo error", "mislabelled rows", "calibration", "expected error")
 
 
 class Diagnosis(list[Check]):
@@ -53,14 +56,17 @@ def diagnose(clf: BayesClassifier, X: Any = None, y: Any = None) -> Diagnosis:
     classifier that does not hold them. Rows are named by their positions, never by their values.
     """
     model = held_out.model_of(clf)
-    checks, advice = _suited_to(model)
-    evidence = Evidence(clf, X, y, held_out.labelled_rows(model, X, y), advice)
+    (checks, advice), sample = _suited_to(model.finest), held_out.labelled_rows(model, X, y)
+    evidence = of_fit = Evidence(clf, X, y, sample, advice)
+    if (fine := model.finest) is not model:
+        of_fit = Evidence(clone(clf)._adopt(fine), X, y, model.fine_sample(sample) or fine.sample, advice)
     # A stack's describing model may have no weight, and its parameters are quoted all the same.
     parts = {part.name: part for part in (*model.parts, model.described)}
     of_parts = [
-        _run("convergence", partial(sampling.part_convergence, part), evidence, name) for name, part in parts.items()
+        _run("convergence", partial(sampling.part_convergence, part), of_fit, name) for name, part in parts.items()
     ]
-    return Diagnosis([*of_parts, *(_run(name, check, evidence) for name, check in checks.items())])
+    others = [_run(name, check, evidence if name in _OF_ANSWERS else of_fit) for name, check in checks.items()]
+    return Diagnosis([*of_parts, *others])
 
 
 @singledispatch

@@ -8,17 +8,20 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ..arrays import Bools
+from ..arrays import Bools, Ints
 from ..classifier import BayesClassifier
 from ..core.class_prior import ClassPrior
 from ..core.columns import column_mask
+from ..inputs.labels import encode_individuals, require_length
+from ..inputs.names import listing
 from ..inputs.sample import Sample
 from ..inputs.schema import row_index
+from ..inputs.tables import in_memory
+from ..models.cohort import correlation, pooled_predictions
 from ..models.model import Model
 from ..models.predictions import Predictions
 from ..models.single import FOLDS
 from . import held_out
-from .rates import Weighting
 from .rule import Rule
 from .scores import Comparison, Evaluation
 
@@ -40,6 +43,8 @@ def evaluate(
     class_prior: Any = None,
     min_typicality: float | None = None,
     columns: Any = None,
+    by: Any = None,
+    rho: float | None = None,
     ci_prob: float = 0.89,
 ) -> Any:
     """An `Evaluation` of a classifier or, for a list or dict of them, a `Comparison` on the same folds.
@@ -62,13 +67,21 @@ def evaluate(
         classifier's own prior if that was stated; a test set is otherwise taken as it comes.
     columns
         Score the cases as if only these columns had been measured.
+    by, rho
+        Score one decision for each individual, as in `decide`. Where rows have no groups, `by` serves for them.
     """
     if not 0 < ci_prob < 1:
         raise ValueError(f"ci_prob must lie strictly between 0 and 1, such as 0.89, but is {ci_prob}.")
     several = isinstance(clf, Mapping | list | tuple)
     named = _by_name(clf) if several else {None: clf}
-    models = [held_out.model_of(_fitted(one, X, y, groups, cv)) for one in named.values()]
+    X, y, groups, by = map(in_memory, (X, y, groups, by))
+    ids, owners = (None, None) if by is None else encode_individuals(by, X, None if X is None else len(row_index(X)))
+    fitted = [_fitted(one, X, y, owners if groups is None else groups, cv) for one in named.values()]
+    models = [held_out.model_of(one, class_prior) for one in fitted]
+    rhos = [correlation(model, by, rho) for model in models]
     samples = [held_out.labelled_rows(model, X, y, groups) for model in models]
+    if owners is not None:
+        samples = [_kept_together(model, sample, owners, cv) for model, sample in zip(models, samples, strict=True)]
     first, rule = models[0], Rule.of(models[0].classes, loss, reject_cost)
     prior = None if class_prior is None else first.class_prior(class_prior)
     shown = [None if columns is None else column_mask(columns, model.schema.columns, "columns") for model in models]
@@ -79,14 +92,22 @@ def evaluate(
     else:
         raise ValueError(_NO_ROWS)
 
+    if ids is not None and owners is not None:
+        _require_individuals(first, results[0], ids, owners)
+        results = [_pooled(*each, owners) for each in zip(models, results, rhos, strict=True)]
+
     population = prior or (None if results[0].is_test_set else _stated_prior(models))
-    weighting = Weighting.of(results[0], first.classes, population)
-    method = results[0].method + ("" if population is None else ", reweighted to the class prior")
-    index = pd.Index(results[0].positions) if X is None else row_index(X)[results[0].positions]
+    weighting = held_out.weighting(first, results[0], population)
+    if ids is not None and owners is not None:
+        index = ids[owners[results[0].positions]]
+    else:
+        index = pd.Index(results[0].positions) if X is None else row_index(X)[results[0].positions]
     labels, rejects = pd.Index(first.classes, name="label"), reject_cost is not None or min_typicality is not None
     evaluations = {}
-    for name, result in zip(named, results, strict=True):
+    for name, result, own_rho in zip(named, results, rhos, strict=True):
+        method = result.method + ("" if population is None else ", reweighted to the class prior")
         table = pd.DataFrame(result.probabilities(prior), index, labels)
+        table.attrs = {} if own_rho is None else {"rho": own_rho}
         evaluations[name] = Evaluation(
             method, table, ci_prob, result.labels, weighting, rule, result.strangers(prior), rejects
         )
@@ -133,8 +154,43 @@ def _predict(
         return [held_out.on_test_set(model, sample, own, least) for model, sample, own in each]
     if cv is not None and not isinstance(cv, Integral | str):  # A splitter counts rows in the order given.
         each = [(model, sample.take(np.argsort(sample.table_positions)), own) for model, sample, own in each]
-    splits, method = held_out.split(each[0][1], FOLDS if cv is None else cv)
+    model, sample, _ = each[0]  # Every class that is fitted should be in every fold.
+    splits, method = held_out.split(model.fine_sample(sample) or sample, FOLDS if cv is None else cv)
     return [held_out.cross_validate(model, sample, splits, method, own, least) for model, sample, own in each]
+
+
+def _kept_together(model: Model, sample: Sample | None, owners: Ints, cv: Any) -> Sample | None:
+    """Rows that will be split, in groups."""
+    if sample is None:
+        return None
+    require_length(owners, "by", len(sample) + (0 if sample.doubtful is None else len(sample.doubtful.rows)))
+    split = cv is not None or model.was_trained_on(sample)
+    return held_out.regrouped(sample, owners) if split and sample.groups is None else sample
+
+
+def _require_individuals(model: Model, of_rows: Predictions, ids: pd.Index, owners: Ints) -> None:
+    if not of_rows.is_test_set and len(owners) <= of_rows.positions.max():
+        require_length(owners, "by", int(model.counts.sum()) + model.census.doubtful)
+    own = owners[of_rows.positions]
+
+    def varying(values: Ints) -> pd.Index:
+        counts = pd.Series(values).groupby(own).nunique()
+        return ids[counts.index[counts > 1]]
+
+    if len(mixed := varying(of_rows.labels)):
+        raise ValueError(f"An individual has one true class, but the rows of {listing(mixed)} have several labels.")
+    if not of_rows.is_test_set and len(split := varying(of_rows.units)):
+        raise ValueError(
+            f"The rows of {listing(split)} may lie in different folds, which rewards memorising them. "
+            "Give X, y, and groups that keep each individual's rows together."
+        )
+
+
+def _pooled(model: Model, of_rows: Predictions, rho: Any, owners: Ints) -> Predictions:
+    """An individual has a line for each time that it was held out."""
+    turn = np.arange(len(of_rows.positions)) - np.searchsorted(of_rows.positions, of_rows.positions)
+    lines = np.unique(owners[of_rows.positions] * (turn.max() + 1) + turn, return_inverse=True)[1]
+    return pooled_predictions(model, of_rows, lines, rho)
 
 
 def _stated_prior(models: list[Model]) -> ClassPrior | None:

@@ -1,6 +1,7 @@
 """What a model says about labelled rows that it has not seen: a test set, or folds of its training rows."""
 
 from dataclasses import replace
+from functools import singledispatch
 from numbers import Integral
 from typing import Any
 
@@ -10,20 +11,24 @@ from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut
 from ..arrays import Bools
 from ..classifier import BayesClassifier
 from ..core import folds
+from ..core.class_prior import ClassPrior
 from ..inputs.dependence import with_dependence
 from ..inputs.labels import as_vector, encode_groups
 from ..inputs.names import warn
 from ..inputs.sample import Sample
 from ..inputs.twins import find_twins
 from ..kernels.threads import parallel_map
+from ..models.merged import MergedModel
 from ..models.model import Model
 from ..models.predictions import Predictions
+from .rates import Weighting
 
 
-def model_of(clf: Any) -> Model:
+def model_of(clf: Any, class_prior: Any = None) -> Model:
+    """A call's `class_prior` may set the shares within merged classes."""
     if not isinstance(clf, BayesClassifier):
         raise TypeError(f"This call takes a BayesClassifier, but was given a {type(clf).__name__}.")
-    return clf._model
+    return clf._model.under(class_prior)
 
 
 def labelled_rows(model: Model, X: Any, y: Any, groups: Any = None) -> Sample | None:
@@ -31,7 +36,7 @@ def labelled_rows(model: Model, X: Any, y: Any, groups: Any = None) -> Sample | 
     if (X is None) != (y is None):
         raise ValueError("X and y go together: give both the rows and their true labels, or neither.")
     if X is None:
-        return model.sample if groups is None or model.sample is None else _regrouped(model.sample, groups)
+        return model.sample if groups is None or model.sample is None else regrouped(model.sample, groups)
     rows, labels = model.schema.read(X), as_vector(y, "y")
     model.schema.refuse_infinite(rows.values)
     if len(rows) != len(labels) or not len(rows):
@@ -56,6 +61,23 @@ def out_of_sample(
     if sample is not None and sample.groups is None and model.census.groups:
         warn("These are the training rows, without their groups, so the measured error may be too low. Give groups.")
     return model.out_of_fold(sample, shown, least)
+
+
+@singledispatch
+def weighting(model: Model, predictions: Predictions, prior: ClassPrior | None) -> Weighting:
+    """The rows as they come or, given a prior, as they would in that population."""
+    return Weighting.of(predictions, model.classes, prior)
+
+
+@weighting.register
+def _weighting_within_groups(model: MergedModel, predictions: Predictions, prior: ClassPrior | None) -> Weighting:
+    """Stated shares within the groups count too, if the rows' own classes are known and none is absent."""
+    fine = predictions.fine
+    if prior is not None and fine is not None and model.fit.shares.source != "inferred" and fine.labels.min() >= 0:
+        divided = model.divided(prior)
+        if np.isin(np.flatnonzero(divided.mean), fine.labels).all():
+            return Weighting.of(fine, model.inner.classes, divided)
+    return Weighting.of(predictions, model.classes, prior)
 
 
 def cross_validate(
@@ -91,7 +113,7 @@ def split(sample: Sample, cv: Any) -> tuple[list[folds.Fold], str]:
     ), f"leave-one-out cross-validation{by_group}"
 
 
-def _regrouped(sample: Sample, groups: Any) -> Sample:
+def regrouped(sample: Sample, groups: Any) -> Sample:
     doubtful = sample.doubtful
     count = len(sample) + (0 if doubtful is None else len(doubtful.rows))
     names, codes = encode_groups(groups, count, ~np.isin(np.arange(count), sample.table_positions))

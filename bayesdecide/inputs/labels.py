@@ -11,7 +11,7 @@ import pandas as pd
 from ..arrays import Bools, Floats, Ints
 from .limits import require_classes
 from .names import in_order, listing, locate, plain, twins
-from .tables import is_a
+from .tables import as_table, in_memory, is_a
 
 
 def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Ints]:
@@ -64,9 +64,20 @@ def encode_groups(groups: Any, n_rows: int, optional: Bools | None = None) -> tu
             out[~alone] = named
             return names, out
     codes, found = _factorize(groups, "groups", n_rows)
-    given = [plain(name) for name in found]
-    names = in_order(given)
-    return tuple(names), np.array(locate(given, names), dtype=np.intp)[codes]
+    ordered, positions = _sorted(found, codes)
+    return tuple(ordered), positions
+
+
+def encode_individuals(by: Any, X: Any, n_rows: int | None) -> tuple[pd.Index, Ints]:
+    """The sorted identifiers, and each row's position among them. `by` has one for each row, or names a column."""
+    if isinstance(by, str):
+        table = None if X is None else as_table(X)
+        if table is None or by not in (table.names or ()):
+            raise ValueError(f"by is {by!r}, but X has no such column. Give one, or an identifier for each row.")
+        by = table.column((table.names or []).index(by)).rename(by)
+    codes, found = _factorize(by, "by", n_rows)
+    names, positions = _sorted(found, codes)
+    return pd.Index(names, name=getattr(by, "name", None), tupleize_cols=False), positions
 
 
 def per_class(values: Any, classes: Sequence[Any] | np.ndarray, what: str) -> Floats:
@@ -166,6 +177,12 @@ def _factorize(given: Any, what: str, n_rows: int | None = None) -> tuple[Ints, 
     return codes, found
 
 
+def _sorted(found: np.ndarray, codes: Ints) -> tuple[list[Any], Ints]:
+    given = [plain(name) for name in found]
+    names = in_order(given)
+    return names, np.array(locate(given, names), dtype=np.intp)[codes]
+
+
 def _blank(codes: Ints, distinct: Any) -> Bools:
     empty = [k for k, value in enumerate(distinct.tolist()) if isinstance(value, str | bytes) and not value.strip()]
     return np.isin(codes, [-1, *empty]) if empty else codes < 0
@@ -187,7 +204,7 @@ def as_vector(given: Any, what: str) -> np.ndarray | pd.Series:
     """One value for each row, in which whatever the given type marks as missing is None or NaN."""
     if given is None:
         raise ValueError(f"This call requires {what} to be passed, but the target {what} is None.")
-    if isinstance(given, pd.Series):
+    if isinstance(given := in_memory(given), pd.Series):
         return given  # Text and categories are factorised fastest in pandas' own storage.
     if isinstance(given, np.ma.MaskedArray) and np.ma.is_masked(given):
         given = np.where(given.mask, np.array(None), given.data.astype(object))

@@ -38,6 +38,14 @@ def is_a(X: Any, module: str, *classes: str) -> bool:
     return any(isinstance(X, getattr(sys.modules.get(module), name, ())) for name in classes)
 
 
+def in_memory(given: Any) -> Any:
+    """A lazy table, array or column computed, and anything else as it is."""
+    if is_a(given, "polars", "LazyFrame"):
+        return given.collect()
+    lazy = is_a(given, "dask.dataframe", "DataFrame", "Series", "Index") or is_a(given, "dask.array", "Array")
+    return given.compute() if lazy else given
+
+
 def as_table(X: Any) -> Table:
     if type(X) is np.ndarray and X.ndim == 2:  # First, since predicting one row takes only microseconds.
         return Table(None, X)
@@ -56,8 +64,8 @@ def as_table(X: Any) -> Table:
         X = X.transpose(_row_dimension(X), ...)
         names = _names(X[X.dims[1]].values.tolist())
         return Table(names, _as_array(X.values))
-    if is_a(X, "polars", "LazyFrame") or is_a(X, "dask.dataframe", "DataFrame"):
-        raise TypeError("This call needs the rows in memory, but X is lazy. Collect or compute it first.")
+    if (computed := in_memory(X)) is not X:
+        return as_table(computed)
     if isinstance(X, np.ndarray) and X.dtype.names:
         return as_table(pd.DataFrame(X))
     return Table(None, _as_array(X))
@@ -65,7 +73,7 @@ def as_table(X: Any) -> Table:
 
 def row_index(X: Any) -> pd.Index:
     """What the rows are called: pandas' index, xarray's coordinate, or else their positions."""
-    if isinstance(X, pd.DataFrame):
+    if isinstance(X := in_memory(X), pd.DataFrame):
         return X.index
     if is_a(X, "xarray", "DataArray", "Dataset"):
         dimension = _row_dimension(X)

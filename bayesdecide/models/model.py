@@ -24,15 +24,17 @@ from ..inputs.schema import Schema
 from ..kernels.decisions import normalise
 from ..kernels.threads import map_chunks
 from .census import Census, Fingerprint, canonical_order
+from .individuals import Individuals, individual_labels
 from .predictions import Predictions
 from .strangeness import Judged, judge
 
 if TYPE_CHECKING:
     import xarray as xr
 
+    from .merged import Merger
     from .single import SingleModel
 
-MODEL_FIELDS = "schema classes family fit prior_setting census sample saved_reach saved_fingerprint"
+MODEL_FIELDS = "schema classes family fit prior_setting census sample saved_reach saved_fingerprint saved_individuals"
 # With this mean Monte Carlo error in the largest probability, another seed would change decisions.
 DISAGREEMENT = 0.05
 _REACH_ROWS, _LISTED_COLUMNS = 200, 40
@@ -61,8 +63,10 @@ class Model(ABC):
     prior_setting: Any  # `class_prior`, as the user gave it.
     census: Census
     sample: Sample | None = None  # None if loaded without its data, or never trained on rows.
-    saved_reach: Reach | None = None  # These two stand in for it then.
+    saved_reach: Reach | None = None  # These three stand in for it then.
     saved_fingerprint: Fingerprint | None = None
+    saved_individuals: Individuals | None = None
+    merger: "Merger | None" = None  # If its classes are groups of those that it was fitted to.
     # A loaded model reads its trace from the file: its own or, given a name, that of a stack's candidate.
     stored_idata: Callable[..., "xr.DataTree | None"] | None = field(default=None, repr=False)
 
@@ -100,6 +104,27 @@ class Model(ABC):
     def members(self) -> dict[str, "SingleModel"]:
         """A stack's models by name."""
         return {part.name: part.model for part in self.parts if part.name is not None}
+
+    @property
+    def finest(self) -> "Model":
+        """The model of the classes as they were fitted, before any were merged."""
+        return self
+
+    def around(self, fine: "Model") -> Any:
+        """Another model of those classes, merged as this one's are."""
+        return fine
+
+    def fine_sample(self, sample: Sample | None) -> Sample | None:
+        """Labelled by those classes, if they are known."""
+        return sample
+
+    def from_fine(self, fine: Predictions, labels: Ints) -> Predictions:
+        """Predictions of those classes, as predictions of its own with these true labels."""
+        return fine
+
+    def under(self, setting: Any) -> "Model":
+        """The model to use with a call's `class_prior`, which may change the shares within a merged class."""
+        return self
 
     @property
     def counts(self) -> Ints:
@@ -145,6 +170,21 @@ class Model(ABC):
     def fingerprint(self) -> Fingerprint:
         return Fingerprint.of(self.sample) if self.sample is not None else self.saved_fingerprint or Fingerprint(None)
 
+    @cached_property
+    def individuals(self) -> Individuals:
+        """From the training groups. It takes a cross-validation, unless the model has one already."""
+        sample = self.sample
+        if self.saved_individuals is not None or not self.census.groups:
+            return self.saved_individuals or Individuals()
+        if (held_out := self.out_of_fold(None)) is not None:
+            return Individuals.of(held_out)
+        if sample is None or sample.units is None or individual_labels(sample.labels, sample.units) is None:
+            return Individuals()
+        # Five more runs of NUTS would be too dear for one number, which single rows do not bear on.
+        if self.family.uses_pymc or self.census.groups == len(sample):
+            return Individuals.of(Predictions.join([self.predict(sample, np.arange(len(sample)))]))
+        return Individuals.of(Predictions.join(self._by_fold(sample, None, 0.0)))
+
     def without_rows(self) -> Self:
         """It predicts just as this model does."""
         return replace(self, sample=None, saved_reach=self.reach, saved_fingerprint=self.fingerprint)
@@ -156,7 +196,7 @@ class Model(ABC):
 
     def for_file(self) -> Self:
         """With anything worked out that a loaded model could not work out alone."""
-        return self
+        return replace(self, saved_individuals=self.individuals) if self.census.groups else self
 
     def read_sample(self, rows: Rows, y: Any, groups: Any) -> Sample:
         return labelled_sample(rows, y, groups, self.schema.columns, self.classes)[1]
@@ -186,9 +226,8 @@ class Model(ABC):
         """Cross-validated predictions of the training rows, or None without them. See `predict` for the rest."""
         if sample is None:
             return None
-        models = self.fold_models(sample)
-        method = f"{len(models)}-fold cross-validation{'' if sample.groups is None else ' by group'}"
-        parts = [model.predict(sample, fold.test, shown, least) for fold, model in models]
+        parts = self._by_fold(sample, shown, least)
+        method = f"{len(parts)}-fold cross-validation{'' if sample.groups is None else ' by group'}"
         return replace(Predictions.join(parts), method=method, is_test_set=False)
 
     def predict(self, sample: Sample, at: Ints, shown: Bools | None = None, least: float | None = None) -> Predictions:
@@ -324,6 +363,9 @@ class Model(ABC):
             *(f"{treatment[0].upper()}{treatment[1:]}: {_listing(names)}." for treatment, names in columns.items()),
             (prior or self.own_prior).describe(self.classes),
         ]
+
+    def _by_fold(self, sample: Sample, shown: Bools | None, least: float | None) -> list[Predictions]:
+        return [model.predict(sample, fold.test, shown, least) for fold, model in self.fold_models(sample)]
 
     def _describe_fit(self) -> list[str]:
         return self.fit.describe()

@@ -23,6 +23,7 @@ class Predictions:
     log_density: Floats  # (obs, label), up to a constant in each row.
     log_prior: Floats  # (obs, label): the class prior of the model that made each prediction.
     atypical: Bools  # (obs, label): whether the row is too unlike the class to be accepted.
+    fine: "Predictions | None" = None  # Of the classes within merged ones. A label that is not known is −1.
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -31,7 +32,8 @@ class Predictions:
         joined: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
         joined["units"] = np.unique(joined["units"], return_inverse=True)[1]
         order = np.argsort(joined["positions"], kind="stable")
-        return replace(parts[0], **{name: values[order] for name, values in joined.items()})
+        fine = parts[0].fine and Predictions.join([part.fine for part in parts if part.fine])
+        return replace(parts[0], fine=fine, **{name: values[order] for name, values in joined.items()})
 
     def probabilities(self, prior: ClassPrior | None = None) -> Floats:
         """P(k | x), under `prior` or else the model's own."""

@@ -36,7 +36,7 @@ def load(path: str | PathLike[str], build: Any) -> tuple[dict[str, Any], Model]:
     # Importing a module declares its records.
     from ..families import known, product, pymc  # noqa: F401
     from ..families.warps import indicators, scales, screening, sparing  # noqa: F401
-    from ..models import single, stacked  # noqa: F401
+    from ..models import merged, single, stacked  # noqa: F401
     from . import netcdf
 
     (settings, model), load_tree = netcdf.read(path, partial(_function, build))

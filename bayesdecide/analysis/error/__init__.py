@@ -13,11 +13,12 @@ from ...classifier import BayesClassifier
 from ...core.class_prior import ClassPrior
 from ...core.sampling import Stream
 from ...inputs.sample import Sample
+from ...models.merged import MergedModel
 from ...models.model import Model
 from ...models.predictions import Predictions
 from ...models.stacked import StackedModel
 from .. import held_out
-from ..rates import Weighting, bootstrap_counts
+from ..rates import bootstrap_counts
 from ..rule import OUTCOMES, Rule
 from .line import QUADRATURE_POINTS
 from .posterior import Question, Rates, posterior_rates, row_work
@@ -91,6 +92,7 @@ def error_rates(
     **effort: Any,
 ) -> xr.Dataset:
     """`bayes_error`, for rows that are already read. `effort` is the rest of a `Question`."""
+    model = model.under(class_prior)
     question = Question(Rule.of(model.classes, loss, reject_cost), model.class_prior(class_prior), **effort)
     result = _expected(model, question)
     if measure and (predictions := held_out.out_of_sample(model, sample)):
@@ -136,6 +138,21 @@ def _expected_of_a_stack(model: StackedModel, question: Question) -> xr.Dataset:
     return result.assign(own).assign_attrs(method="Bayesian bootstrap of the out-of-fold losses")
 
 
+@_expected.register
+def _expected_of_groups(model: MergedModel, question: Question) -> xr.Dataset:
+    """The fine model's, for a rule under which each class has its group's costs."""
+    rule, groups, sampling = question.rule, model.grouping, model.fit.sampling
+    fine_rule = replace(rule, loss=rule.loss[groups.of_class], wrong=rule.wrong[groups.of_class], zero_one=False)
+    result = _expected(model.inner, replace(question, rule=fine_rule, prior=model.divided(question.prior)))
+    if rule.is_plain:
+        result = result.drop_vars([name for name in map(str, result) if "risk" in name or "reject_rate" in name])
+    positions = result["chain"].values[:, None] * sampling.draws + result["draw"].values
+    within = xr.DataArray(np.exp(model.fit.log_within_draws(sampling.total))[positions], dims=(*_DRAW_DIMS, "label"))
+    by_class = {name: values * within for name, values in result.items() if "label" in values.dims}
+    # Adding the classes' Monte Carlo errors can only overstate that of their sum.
+    return result.drop_dims("label").assign({name: (v.dims, groups.sum(v.values)) for name, v in by_class.items()})
+
+
 def _bootstrap(model: Model, question: Question, count: int) -> Floats:
     """Each class's outcomes over (draw, outcome, label)."""
     predictions, table = held_out.out_of_sample(model, None), question.rule.outcomes
@@ -173,7 +190,7 @@ def _measured(model: Model, predictions: Predictions, question: Question, own: b
     prior = question.prior
     as_counted = prior.source == "inferred" and not predictions.is_test_set
     absent = np.bincount(predictions.labels, minlength=len(model.classes)) == 0
-    weighting = Weighting.of(predictions, model.classes, None if as_counted or prior.mean[absent].any() else prior)
+    weighting = held_out.weighting(model, predictions, None if as_counted or prior.mean[absent].any() else prior)
     actions = _actions(predictions, question.rule, None if own else prior)
     outcomes = question.rule.outcomes[: 1 if question.rule.is_plain else None, predictions.labels, actions]
     measured: dict[str, float] = {}
