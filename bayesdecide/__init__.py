@@ -39,6 +39,7 @@ _HOMES = {
     "prevalence": "analysis.shares",
     "pymc_model": "analysis.workflow",
     "sample_predictive": "analysis.workflow",
+    "case_report": "reporting.case",
     "report": "reporting.page",
 }
 _MODULES = {"datasets": "datasets", "decision": "decision", "plots": "reporting.plots", "stprtool": "stprtool"}
