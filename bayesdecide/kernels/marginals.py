@@ -15,6 +15,9 @@ from .compiling import kernel, step
 from .elementary import log
 from .lanes import LANES, load, multiply_add, spread, store
 
+# A term's results lie far from the next term's, so they are written for so many rows at a time.
+_RUN = 32
+
 
 class Plan(NamedTuple):
     """For each row."""
@@ -63,10 +66,10 @@ def add_marginals(values: Floats, plan: Plan, covariance: Floats, batch: Batch, 
     # Line i holds −L[i, :i], then 1 / L[i, i]: in that form a substitution only multiplies and adds.
     lines, log_det = np.zeros(depth * (depth + 1) // 2 * LANES), np.zeros((depth + 1) * LANES)
     white, white_means = np.zeros(depth * LANES), np.zeros(depth * slots)
-    distances, term = np.zeros((depth + 1) * slots), np.zeros(slots)
+    distances, waiting = np.zeros((depth + 1) * slots), np.zeros((_RUN, slots))
     zero, one, minus = spread(0.0), spread(1.0), spread(-1.0)
     for b in range(len(values)):
-        stack, count = plan.stack[b], plan.size[b]
+        stack, count, term = plan.stack[b], plan.size[b], waiting[b % _RUN]
         for i in range(plan.same_values[b], count):
             line = i * (i + 1) // 2 * LANES
             if i >= plan.same_columns[b]:
@@ -94,9 +97,13 @@ def add_marginals(values: Floats, plan: Plan, covariance: Floats, batch: Batch, 
         else:
             for slot in range(slots):
                 term[slot] -= 0.5 * (dof[slot] + count) * log(1.0 + factor[slot] * distance[slot])
-        for slot in range(slots):
-            if batch.term[slot] >= 0:
-                out[batch.term[slot], b] += term[slot]
+        ready = b % _RUN + 1
+        if ready == _RUN or b == len(values) - 1:
+            for slot in range(slots):
+                if batch.term[slot] >= 0:
+                    result = out[batch.term[slot], b + 1 - ready :]
+                    for row in range(ready):
+                        result[row] += waiting[row, slot]
 
 
 @step

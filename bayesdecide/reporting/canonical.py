@@ -94,7 +94,9 @@ def _draw_ellipses(ax: Axes, points: Floats, k: int) -> Any:
     angle = np.degrees(np.arctan2(directions[1, 0], directions[0, 0]))
     for share in _SHARES:
         width, height = 2 * np.sqrt(variances.clip(0) * chdtri(2, 1 - share))
-        ax.add_patch(Ellipse((centre[0], centre[1]), width, height, angle=angle, fc=(colour(k), 0.12), ec=colour(k), lw=1))
+        ax.add_patch(
+            Ellipse((centre[0], centre[1]), width, height, angle=angle, fc=(colour(k), 0.12), ec=colour(k), lw=1)
+        )
     return ax.plot(*centre, marker(k), color=colour(k), mec=INK, mew=0.6, ms=7, zorder=3)[0]
 
 

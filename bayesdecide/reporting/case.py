@@ -26,6 +26,7 @@ from ..inputs.names import folded, free_name, locate
 from ..inputs.rows import Rows
 from ..inputs.schema import row_index
 from ..inputs.tables import as_table
+from ..models.model import Model
 from ..storage.archive import FEWEST_ROWS, small_classes
 from . import explanation_plots
 from .canonical import draw_canonical
@@ -68,7 +69,7 @@ def case_report(
     include_data
         Whether to draw the labelled rows, and to show what could give one away, such as where a tiny class lies.
     """
-    model, x = model_of(clf), one_case(x)
+    model, x = model_of(clf, class_prior), one_case(x)
     require_writable(path)
     case, prior, rule = read_cases(model, x), model.class_prior(class_prior), Rule.of(model.classes, loss, reject_cost)
     names, measured = column_names(model, case), case.measured[0]
@@ -120,7 +121,7 @@ def case_report(
         n_classes=len(classes),
         risks=risks.sort_values(kind="stable").iloc[:_LISTED_CLASSES],
         rule=rule,
-        ratio=_ratio(clf, case, first, second, ci_prob),
+        ratio=_ratio(model, case, first, second, ci_prob),
         columns=[(names[j], entered[j], shifts[j]) for j in order[:_LISTED_COLUMNS]],
         evidence_error=float(explained["mcse"][0, :, [first, second]].sum("label").max()) / np.log(10),
         n_measured=int(measured.sum()),
@@ -157,9 +158,8 @@ def _as_entered(x: Any, names: list[str], case: Rows) -> list[str]:
     return texts
 
 
-def _ratio(clf: BayesClassifier, case: Rows, first: int, second: int, ci_prob: float) -> dict[str, float] | None:
+def _ratio(model: Model, case: Rows, first: int, second: int, ci_prob: float) -> dict[str, float] | None:
     """The most probable class against the next."""
-    model = model_of(clf)
     if first == second or not case.measured.any():
         return None
     sides = Hypotheses.of(model, [model.classes[first]], [model.classes[second]], None)

@@ -45,7 +45,7 @@ def explain(
     """
     if not isinstance(orders, Integral) or orders < _BLOCKS:
         raise ValueError(f"orders must be a whole number of at least {_BLOCKS}, but is {orders!r}.")
-    model, X = model_of(clf), as_table(X)
+    model, X = model_of(clf, class_prior), as_table(X)
     rows, prior = read_cases(model, X), model.class_prior(class_prior)
     require_marginals(model, rows, "explain")
     found = in_groups(model, partial(evidence, prior=prior, orders=int(orders)), rows, groups)

@@ -31,7 +31,7 @@ _known: WeakKeyDictionary[Model, dict[Any, Record]] = WeakKeyDictionary()
 
 def measured_record(clf: BayesClassifier, shown: Bools, X: Any, y: Any, ci_prob: float, **rule: Any) -> Record | None:
     """From `evaluate`, with its `loss`, `reject_cost` and `class_prior`. None without rows to measure it on."""
-    model = model_of(clf)
+    model = model_of(clf, rule["class_prior"])
     if X is None and y is None and model.sample is None and not (shown.all() and model.out_of_fold(None)):
         return None
     stated, prior = Rule.of(model.classes, rule["loss"], rule["reject_cost"]), model.class_prior(rule["class_prior"])

@@ -50,7 +50,7 @@ def next_measurement(
         Add the column "all_missing": the value of measuring all of a case's missing cells that can be measured,
         less all their costs. It is simulated, so it takes longer and is less precise.
     """
-    model, X = model_of(clf), as_table(X)
+    model, X = model_of(clf, class_prior), as_table(X)
     rows, prior, rule = read_cases(model, X), model.class_prior(class_prior), Rule.of(model.classes, loss, reject_cost)
     rule.choose(prior.mean[None])  # Refuses a bad reject cost, even if no cell is missing.
     names = column_names(model, rows)

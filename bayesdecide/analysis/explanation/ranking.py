@@ -24,7 +24,6 @@ from ...models.predictions import Predictions
 from ...models.single import FOLDS
 from ...models.stacked import StackedModel
 from .. import held_out
-from ..rates import Weighting
 from .cases import column_names, require_marginals
 
 # A search has folds of its own, whose fits need few states since they only compare columns.
@@ -63,7 +62,7 @@ def rank_columns(
     """
     if not isinstance(max_columns, Integral) or max_columns < 1:
         raise ValueError(f"max_columns must be a positive whole number, but is {max_columns!r}.")
-    model = held_out.model_of(clf)
+    model = held_out.model_of(clf, class_prior)
     if (sample := held_out.labelled_rows(model, X, y, groups)) is None:
         raise ValueError(
             "This classifier holds no training rows, and columns are ranked on labelled rows. Give its training "
@@ -158,7 +157,8 @@ def _refitted(model: Model, sample: Sample) -> Judges:
         raise ValueError("Ranking columns takes folds within folds, and so at least three groups or rows.")
     sampling = replace(model.fit.sampling, sampler="auto").for_member(_SEARCH_STATES)
     splits = folds.split(sample, _SEARCH_FOLDS)
-    return [(fold.test, _quick_refit(model, fold.training(sample), sampling)) for fold in splits]
+    fits = (_quick_refit(model.finest, model.fine_sample(fold.training(sample)), sampling) for fold in splits)
+    return [(fold.test, model.around(fit)) for fold, fit in zip(splits, fits, strict=True)]
 
 
 @singledispatch
@@ -194,7 +194,7 @@ def _predictor(
 def _scores(
     found: Predictions, model: Model, prior: ClassPrior | None, population: ClassPrior | None
 ) -> dict[str, float]:
-    probability, weighting = found.probabilities(prior), Weighting.of(found, model.classes, population)
+    probability, weighting = found.probabilities(prior), held_out.weighting(model, found, population)
     loss = -np.log(np.maximum(probability[np.arange(len(probability)), found.labels], _LEAST_PROBABILITY))
     wrong = 1.0 * (probability.argmax(axis=1) != found.labels)
     return {

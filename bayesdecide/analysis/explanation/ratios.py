@@ -79,7 +79,7 @@ def likelihood_ratio(
     """
     if not 0 < ci_prob < 1:
         raise ValueError(f"ci_prob must lie strictly between 0 and 1, such as 0.89, but is {ci_prob}.")
-    model, X = held_out.model_of(clf), as_table(X)
+    model, X = held_out.model_of(clf, class_prior), as_table(X)
     sides = Hypotheses.of(model, label, against, class_prior)
     found = in_groups(model, lambda part, rows: ratios(part, rows, sides, ci_prob), read_cases(model, X), groups)
     table = pd.DataFrame(found, row_index(X), ["log10_ratio", "lower", "upper"])
@@ -199,7 +199,7 @@ def validate_ratios(
 
     `X`, `y`, `groups` and `columns` are as in `evaluate`. `plots.tippett` draws the result.
     """
-    model = held_out.model_of(clf)
+    model = held_out.model_of(clf, class_prior)
     sides, sample = Hypotheses.of(model, label, against, class_prior), held_out.labelled_rows(model, X, y, groups)
     shown = None if columns is None else column_mask(columns, model.schema.columns, "columns")
     if (found := held_out.out_of_sample(model, sample, shown)) is None:
