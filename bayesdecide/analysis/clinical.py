@@ -81,10 +81,10 @@ class OneClass:
         if squares.sum() > NO_VARIANCE:
             showing = squares.sum() ** 2 / (squares @ squares)
             actual = squares.sum() / (area * (1 - area) * variance_over_binomial(area))
-            inflation = (showing * actual + _USUAL_VARIANCE_WORTH) / (showing + _USUAL_VARIANCE_WORTH)
+            inflation = float((showing * actual + _USUAL_VARIANCE_WORTH) / (showing + _USUAL_VARIANCE_WORTH))
         reach = inflation * max(side.quantile(self.ci_prob) for side in sides) ** 2
 
-        def excess(a: float) -> float:
+        def excess(a: Any) -> float:
             return (a - area) ** 2 - reach * a * (1 - a) * variance_over_binomial(a)
 
         inside = float(np.clip(area, 1e-15, 1 - 1e-15))
@@ -103,7 +103,7 @@ class OneClass:
         odds = thresholds / (1 - thresholds)
         for threshold, harm in zip(thresholds, odds, strict=True):
             treated = self.probability >= threshold
-            if count != (count := np.count_nonzero(treated)):
+            if count != (count := int(np.count_nonzero(treated))):
                 true = share(self.weighting, self._cases, treated & self.present, self.ci_prob)
                 false = share(self.weighting, self._others, treated & ~self.present, self.ci_prob)
             lines.append((threshold, *total([true, false.times(-harm)])))
@@ -114,7 +114,8 @@ class OneClass:
         """In bins of the class's probability: its mean, and how often a case is of the class, with limits."""
         edges = self._down_to_prevalence(np.array(_BIN_EDGES), _BIN_STEPS)
         ordered = np.sort(self.probability[self.weighting.weights > 0])
-        kept, taken = [-np.inf], 0
+        kept: list[Any] = [-np.inf]
+        taken: Any = 0
         for edge, below in zip(edges, np.searchsorted(ordered, edges), strict=True):
             if min(below - taken, len(ordered) - below) >= _LEAST_IN_BIN:
                 kept.append(edge)

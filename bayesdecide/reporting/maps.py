@@ -10,17 +10,22 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from scipy import ndimage
 
+from .. import decision
 from ..analysis.held_out import model_of
 from ..analysis.rule import Rule
 from ..arrays import Floats
 from ..classifier import BayesClassifier
+from ..core.class_prior import ClassPrior
 from ..inputs.labels import label_codes
+from ..inputs.rows import Rows
+from ..kernels.threads import map_chunks
+from ..models.model import Model
 from .style import COLOURS, GREY, INK, LITERAL, axes, colour, legend, line, marker, short
 from .views import View
 
 _REJECT = "#DDDDDD"
 _TINT = 0.22
-_POINTS_ON_LINE = 800
+_POINTS_ON_LINE, _BOUNDARY_DRAWS = 800, 400
 
 
 def decision_regions(
@@ -43,7 +48,7 @@ def decision_regions(
     Rows are drawn only if given as `X, y`. `limits` is ((left, right), (bottom, top)), and `ci_prob=None`
     leaves out the credible limits, which take most of the time.
     """
-    model = model_of(clf)
+    model = model_of(clf, class_prior)
     rows = None if X is None else model.schema.encode(X)
     view = View.of(model, 2, features, limits, rows)
     if view.whole:
@@ -73,7 +78,7 @@ def decision_regions(
         _outline(ax, grid, _lead(risks, action), linewidths=0.6 if crowded else 1.2)
     if ci_prob is not None and not crowded:
         coarse = view.grid(max(resolution // 2, 2))
-        bounds = model.predictive(view.rows(*coarse), prior, ci_prob)
+        bounds = _bounds(model, view.rows(*coarse), prior, ci_prob)
         if not np.allclose(bounds["lower"], bounds["upper"]):
             for action in np.unique(risks.argmin(axis=1)):
                 _outline(ax, coarse, _least_lead(bounds, rule, action), linewidths=0.8, linestyles="--")
@@ -102,7 +107,7 @@ def densities(
 
     `feature` is a name or position, by default the most telling; any others are integrated out.
     """
-    model = model_of(clf)
+    model = model_of(clf, class_prior)
     view = View.of(model, 1, feature, limits)
     rule, prior = Rule.of(model.classes, loss, reject_cost), model.class_prior(class_prior)
     ends = np.round(view.limits[0]) + np.array([-0.499, 0.499]) if view.whole else view.limits[0]
@@ -153,6 +158,21 @@ def _scatter(ax: Axes, points: Floats, y: Any, labels: list[Any]) -> dict[Any, A
         labels[k]: ax.scatter(*points[codes == k].T, color=colour(k), marker=marker(k), **look)
         for k in np.unique(codes)
     }
+
+
+def _bounds(model: Model, rows: Rows, prior: ClassPrior, ci_prob: float) -> dict[str, Floats]:
+    """The limits that `predictive` gives, from only as many draws as a line on a plot needs."""
+    total = model.fit.sampling.total
+    count = min(total, _BOUNDARY_DRAWS)
+    with np.errstate(divide="ignore"):
+        log_shares = np.log(model.class_prior_draws(prior)[np.arange(count) * total // count])[:, None]
+
+    def bound(at: slice) -> tuple[Floats, Floats]:
+        joint = model.fit.log_density_draws(rows[at], np.tile(prior.log_mean, (len(rows[at]), 1)), count)
+        return decision.intervals(joint + log_shares, ci_prob)
+
+    parts = map_chunks(bound, len(rows), model.fit.width + count * len(model.classes), small=True)
+    return dict(zip(("lower", "upper"), map(np.concatenate, zip(*parts, strict=True)), strict=True))
 
 
 def _lead(risks: Floats, action: int) -> Floats:

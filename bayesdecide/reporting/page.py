@@ -5,23 +5,26 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import xarray as xr
+import pandas as pd
 
 from ..analysis.diagnostics import diagnose
-from ..analysis.error import error_rates
-from ..analysis.error.quadrature import Unresolved
 from ..analysis.evaluation import evaluate
 from ..analysis.held_out import labelled_rows, model_of, out_of_sample
 from ..analysis.rule import Rule
+from ..analysis.scores import Evaluation
 from ..classifier import BayesClassifier
 from ..inputs.atomic import require_writable
 from ..inputs.sample import Sample
 from ..models.model import Model
 from ..storage.archive import FEWEST_ROWS, small_classes
-from . import plots
-from .figures import figures_of_model, image, plot_image
+from . import figures
+from .expected import ExpectedErrors
+from .methods import methods
 from .parameters import Parameters
+from .ranking import rank_for_page
+from .rate_plots import rarest_first
 from .rendering import write_page
+from .replicates import Replicates
 
 
 def report(
@@ -33,11 +36,13 @@ def report(
     loss: Any = None,
     reject_cost: float | None = None,
     class_prior: Any = None,
+    groups: Any = None,
+    rank_columns: bool | None = None,
     ci_prob: float = 0.89,
     title: str = "Classifier report",
     include_data: bool = False,
 ) -> Path:
-    """Write the verdict, the model, its checks, its measured performance and its Bayes error to `path`.
+    """Write the verdict, the measured performance, the checks, the model and a Methods paragraph to `path`.
 
     Parameters
     ----------
@@ -45,57 +50,53 @@ def report(
         A test set, or the training rows if `clf` does not hold them. By default, it is cross-validated.
     loss, reject_cost, class_prior
         As in `decide`.
+    groups
+        Of the rows `X`, as in `evaluate`.
+    rank_columns
+        True ranks them all, and False none. By default the first ten are ranked if that is quick, and for a stack
+        by one of its models.
     include_data
         Whether to draw the rows, and to show what could give one away, such as the mean of a tiny class.
     """
-    model = model_of(clf)
+    model = model_of(clf, class_prior)
     require_writable(path)
-    rule = {"loss": loss, "reject_cost": reject_cost, "class_prior": class_prior}
-    prior = model.class_prior(class_prior)
-    sample = labelled_rows(model, X, y)
-    has_rows = out_of_sample(model, sample) is not None
-    evaluation = evaluate(clf, X, y, ci_prob=ci_prob, **rule) if has_rows else None
+    if not 0 < ci_prob < 1:
+        raise ValueError(f"ci_prob must lie strictly between 0 and 1, such as 0.89, but is {ci_prob}.")
+    stated = {"loss": loss, "reject_cost": reject_cost, "class_prior": class_prior}
+    prior, rule = model.class_prior(class_prior), Rule.of(model.classes, loss, reject_cost)
+    sample = labelled_rows(model, X, y, groups)
+    has_rows = sample is not None or out_of_sample(model, None) is not None
+    evaluation = evaluate(clf, X, y, groups=groups, ci_prob=ci_prob, **stated) if has_rows else None
     checks = diagnose(clf, X, y)
-    errors, no_errors = _errors(model, sample, class_prior=class_prior)
-    disputed = checks.named("expected error").verdict in ("warn", "fail")
-    contradicted = "bayes_error" in errors and (disputed or bool(errors.get("contradicted", False)))
-    errors = xr.Dataset() if contradicted else errors
-    # Apart from the plain figures, because a rule that may reject errs less often than the Bayes error.
-    has_costs = errors and (loss is not None or reject_cost is not None)
-    costly = _errors(model, sample, **rule)[0] if has_costs else xr.Dataset()
-    member, _, inner = model.described
-    parameters = Parameters.of(inner, include_data)
+    expected = ExpectedErrors.of(model, sample, checks, stated)
+    ranking = rank_for_page(clf, sample, rank_columns, X, y, groups)
+    parameters = Parameters.of(model.described.model, include_data)
+    replicates = _replicates(model, sample, include_data)
 
-    figures, not_drawn = figures_of_model(clf, X, y, rule, ci_prob, include_data)
-    if evaluation is not None:
-        figures["calibration"] = plot_image(plots.calibration, (4.4, 3.5), evaluation)
-        figures["error_reject"] = plot_image(plots.error_reject, (4.4, 3.5), evaluation)
-    if errors and not model.is_known:
-        figures["errors"] = plot_image(plots.error_posterior, (7, 1.6), errors, ci_prob=ci_prob)
-    if parameters is not None and model.fit.sampling.draws >= 8:
-        figures["trace"] = image(parameters.plot, (8.5, 6))
-
+    images, not_drawn = figures.of_features(clf, X, y, stated, ci_prob, include_data)
+    images |= figures.of_posterior(model, parameters, replicates, ci_prob)
+    images |= figures.of_performance(evaluation, rule, ranking.table)
+    images |= figures.of_errors(model, expected, evaluation, ci_prob)
     return write_page(
         "page.html",
         path,
         title=title,
         model=model,
-        known=model.is_known,
-        member=member,
-        described=inner,
-        description=model.describe(prior),
+        member=model.described.name,
         prior=prior,
-        checks=checks,
+        prior_limits=np.quantile(model.class_prior_draws(prior), [(1 - ci_prob) / 2, (1 + ci_prob) / 2], axis=0).T,
+        rule=rule,
         evaluation=evaluation,
-        loss_table=None if loss is None else Rule.of(model.classes, loss),
-        reject_cost=reject_cost,
-        errors=_rates(errors, ci_prob),
-        costly=_rates(costly, ci_prob),
-        error_method=errors.attrs.get("method", no_errors),
-        contradicted=contradicted,
+        by_class=evaluation and _by_class(evaluation, rule),
+        positive=evaluation and len(model.classes) == 2 and rarest_first(evaluation)[:1],
+        rates_follow_prior=evaluation and np.allclose(evaluation.prevalence, prior.mean, rtol=0.1, atol=0),
+        checks=checks,
+        expected=expected,
+        ranking=ranking,
         parameters=parameters,
-        summary=None if parameters is None else parameters.summary(ci_prob),
-        figures=figures,
+        replicates=replicates,
+        methods=methods(model, prior, rule, evaluation, ci_prob),
+        figures=images,
         not_drawn=not_drawn,
         withheld=not include_data and small_classes(model).any(),
         fewest_rows=FEWEST_ROWS,
@@ -104,22 +105,23 @@ def report(
     )
 
 
-def _errors(model: Model, sample: Sample | None, **rule: Any) -> tuple[xr.Dataset, str]:
-    """`bayes_error`, or else nothing, with the reason."""
-    try:
-        return error_rates(model, sample, **rule, of_members=False), ""
-    except (NotImplementedError, Unresolved) as reason:
-        return xr.Dataset(), str(reason)
+def _by_class(evaluation: Evaluation, rule: Rule) -> pd.DataFrame:
+    """The lines of the confusion table, summed."""
+    counts = evaluation.confusion.to_numpy()
+    columns = {
+        "cases": counts.sum(axis=1),
+        "wrong": (counts * (rule.outcomes[0] > 0)).sum(axis=1),
+        "unanswered": counts[:, ~rule.answers].sum(axis=1),
+        "error": evaluation.class_decision_error.to_numpy(),
+        "prevalence": evaluation.prevalence.to_numpy(),
+    }
+    return pd.DataFrame(columns)
 
 
-def _rates(errors: xr.Dataset, ci_prob: float) -> dict[str, dict[str, float]]:
-    """Each overall rate's mean and limits or, if it was measured, its standard error."""
-    figures = {}
-    for name, values in errors.data_vars.items():
-        if values.dims == ("chain", "draw") and f"{name}_mcse" in errors:
-            lower, upper = np.quantile(values, [(1 - ci_prob) / 2, (1 + ci_prob) / 2])
-            mcse = float(errors[f"{name}_mcse"].mean())
-            figures[str(name)] = {"mean": float(values.mean()), "lower": lower, "upper": upper, "mcse": mcse}
-        elif f"{name}_se" in errors:
-            figures[str(name)] = {"mean": float(values), "se": float(errors[f"{name}_se"])}
-    return figures
+def _replicates(model: Model, given: Sample | None, include_data: bool) -> Replicates | None:
+    """Of the training rows or, without those, of a test set."""
+    described = model.described.model
+    if (sample := described.sample or model.fine_sample(given)) is None:
+        return None
+    hidden = small_classes(described) | (sample.class_worth < FEWEST_ROWS)
+    return Replicates.of(described, sample, include_data | ~hidden)

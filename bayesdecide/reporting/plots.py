@@ -9,13 +9,30 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from ..analysis.evaluation import evaluate
 from ..analysis.scores import Evaluation
 from ..classifier import BayesClassifier
+from .explanation_plots import canonical, column_ranking, evidence, likelihood_ratios, measurement_values, tippett
 from .maps import decision_regions, densities
+from .rate_plots import class_calibration, decision_curve, evaluations, roc
 from .style import GREY, INK, LITERAL, axes, colour, legend, line, marker, short
 
-__all__ = ["calibration", "case", "decision_regions", "densities", "error_posterior", "error_reject"]
+__all__ = [
+    "calibration",
+    "canonical",
+    "case",
+    "class_calibration",
+    "column_ranking",
+    "decision_curve",
+    "decision_regions",
+    "densities",
+    "error_posterior",
+    "error_reject",
+    "evidence",
+    "likelihood_ratios",
+    "measurement_values",
+    "roc",
+    "tippett",
+]
 
 _MOST_CLASSES = 15
 _MARKED_COSTS = (0.01, 0.05, 0.1, 0.2, 0.3)
@@ -63,7 +80,7 @@ def calibration(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = 
 
     `source` is what `evaluate` returned, or a classifier to evaluate with `X, y` and the `options`.
     """
-    found, ax, entries = _evaluations(source, X, y, options), axes(ax), []
+    found, ax, entries = evaluations(source, X, y, options), axes(ax), []
     for k, (name, evaluation) in enumerate(found.items()):
         table = evaluation.calibration
         ax.vlines(table["predicted"], table["lower"], table["upper"], color=colour(k), lw=1.2, alpha=0.7)
@@ -82,7 +99,7 @@ def calibration(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = 
     least = min(evaluation.calibration["predicted"].min() for evaluation in found.values())
     (diagonal,) = ax.plot([0, 1], [0, 1], color=GREY, ls="--", lw=1)
     ax.set(
-        xlim=(min(least - 0.05, 0.5), 1.01),
+        xlim=(np.clip(least - 0.05, 0, 0.5), 1.01),
         ylim=(0, 1.02),
         xlabel="Probability of the most probable class",
         ylabel="How often it is right",
@@ -96,7 +113,7 @@ def error_reject(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None =
 
     `source` is what `evaluate` returned, or a classifier to evaluate with `X, y` and the `options`.
     """
-    found, ax, entries = _evaluations(source, X, y, options), axes(ax), []
+    found, ax, entries = evaluations(source, X, y, options), axes(ax), []
     for k, (name, evaluation) in enumerate(found.items()):
         table = evaluation.error_reject.dropna()
         if len(table) > 1 and table["reject_rate"].iloc[1] < 1:
@@ -115,8 +132,8 @@ def error_reject(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None =
             ax.annotate(f"{point.reject_cost:g}", at, (4, 5), textcoords="offset points", size="small")
         entries = [(dots, "reject cost")]
     ax.set(
-        xlim=(0, max(ax.get_xlim()[1], 0.01)),
-        ylim=(0, max(ax.get_ylim()[1], 0.01)),
+        xlim=(0, np.clip(ax.get_xlim()[1], 0.01, 1)),
+        ylim=(0, np.clip(ax.get_ylim()[1], 0.01, 1)),
         xlabel="Cases rejected",
         ylabel="Error among accepted cases",
     )
@@ -126,8 +143,13 @@ def error_reject(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None =
     return ax
 
 
-def error_posterior(result: xr.Dataset, *, ci_prob: float = 0.89, ax: Axes | None = None) -> Axes:
-    """What `bayes_error` returned: the errors that the model expects, beside the one that was measured."""
+def error_posterior(
+    result: xr.Dataset, *, ci_prob: float = 0.89, measured: Evaluation | None = None, ax: Axes | None = None
+) -> Axes:
+    """What `bayes_error` returned: the errors that the model expects, beside the one that was measured.
+
+    `measured` is what `evaluate` returned, whose error and interval then stand for the measured one.
+    """
     from scipy.special import ndtri
 
     names = {"rule_error": "Fitted rule"}
@@ -135,9 +157,11 @@ def error_posterior(result: xr.Dataset, *, ci_prob: float = 0.89, ax: Axes | Non
         names = {"bayes_error": "Bayes error"} | names
     tails = np.array([1 - ci_prob, 1 + ci_prob]) / 2
     rows = {title: (float(result[name].mean()), *np.quantile(result[name], tails)) for name, title in names.items()}
-    if "cv_error" in result:
-        measured = float(result["cv_error"])
-        rows["Measured"] = (measured, *(measured + ndtri(tails) * float(result["cv_error_se"])).clip(0, 1))
+    if measured is not None:
+        rows["Measured"] = (measured.error, *measured.error_interval)
+    elif "cv_error" in result:
+        middle = float(result["cv_error"])
+        rows["Measured"] = (middle, *(middle + ndtri(tails) * float(result["cv_error_se"])).clip(0, 1))
     ax = axes(ax)
     for row, (title, (middle, lower, upper)) in enumerate(rows.items()):
         k = int(title == "Measured")
@@ -145,16 +169,10 @@ def error_posterior(result: xr.Dataset, *, ci_prob: float = 0.89, ax: Axes | Non
         ax.plot(middle, row, marker=marker(k), color=colour(k), mec=INK, mew=0.6, ms=8, clip_on=False)
     ax.set_yticks(range(len(rows)), list(rows))
     ax.set(
-        xlim=(0, None), ylim=(len(rows) - 0.5, -0.5), xlabel=f"Probability of error, with its {ci_prob:.0%} interval"
+        xlim=(0, min(ax.get_xlim()[1], 1)),
+        ylim=(len(rows) - 0.5, -0.5),
+        xlabel=f"Probability of error, with its {ci_prob:.0%} interval",
     )
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.grid(axis="x", alpha=0.25)
     return ax
-
-
-def _evaluations(source: Any, X: Any, y: Any, options: dict[str, Any]) -> Mapping[Any, Evaluation]:
-    if not isinstance(source, Evaluation | Mapping):
-        return {None: evaluate(source, X, y, **options)}
-    if X is not None or options:
-        raise TypeError("This is already evaluated, so give X, y and any options to `evaluate` instead.")
-    return source if isinstance(source, Mapping) else {None: source}

@@ -31,16 +31,22 @@ def versions() -> dict[str, str]:
 def percent(share: float) -> str:
     if not np.isfinite(share):
         return "–"
+    if 0.999 < share < 1 - 1e-12:
+        return ">99.99%" if share > 1 - 5e-5 else f"{share:.2%}"
     return "<0.01%" if 0 < share < 5e-5 else f"{share:.2%}" if 0 < share < 0.01 else f"{share:.1%}"
 
 
 def number(value: float, scale: float | None = None) -> str:
     """To three figures or, given a standard deviation as `scale`, to two of that."""
     if not np.isfinite(value):
-        return "–"
+        return "∞" if value > 0 else "–"
     if scale is None or not 1e-6 < scale < 1e12:
         return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
     return f"{value:,.{max(0, 1 - int(np.floor(np.log10(scale))))}f}"
+
+
+def fraction(value: float) -> str:
+    return f"{value:.3f}" if np.isfinite(value) else "–"
 
 
 @cache
@@ -52,5 +58,5 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": percent, "number": number}
+    environment.filters |= {"percent": percent, "number": number, "fraction": fraction}
     return environment

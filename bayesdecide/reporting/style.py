@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442")
@@ -37,28 +38,41 @@ def axes(ax: Axes | None) -> Axes:
     return ax
 
 
+def panels(figure: Figure, count: int, across: int, height: float) -> list[Axes]:
+    """Small axes in lines of `across`, each line so many inches high."""
+    lines, across = -(-count // across), max(min(count, across), 2)
+    figure.set_figheight(0.2 + lines * height)
+    grid = figure.add_gridspec(lines, across)
+    made = [axes(figure.add_subplot(grid[n])) for n in range(count)]
+    for ax in made:
+        ax.tick_params(labelsize="small")
+        ax.locator_params(axis="x", nbins=4)
+    return made
+
+
 def short(name: Any, most: int = 32) -> str:
     """A name on one line, cut in the middle if it would crowd out the plot."""
     text = "".join(char if char.isprintable() else " " for char in str(name))
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
-def legend(ax: Axes, entries: Sequence[tuple[Any, Any]]) -> None:
-    """(artist, name) pairs above the axes, where they hide nothing."""
+def legend(ax: Axes | Figure, entries: Sequence[tuple[Any, Any]], **place: Any) -> None:
+    """(artist, name) pairs, by default above the axes, where they hide nothing."""
+    above: Any = (
+        {"loc": "lower left", "bbox_to_anchor": (0, 1)} if isinstance(ax, Axes) else {"loc": "outside upper left"}
+    )
     handles, names = [handle for handle, _ in entries], [short(name) for _, name in entries]
     widest = max(map(len, names), default=0)
     columns = len(names) if sum(len(name) + 6 for name in names) <= 72 else max(1, 72 // (widest + 6))
     box = ax.legend(
         handles,
         ["-"] * len(handles),  # Matplotlib drops a name that starts with an underscore.
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=max(columns, 1),
         frameon=False,
         fontsize="small",
         borderaxespad=0.2,
         columnspacing=1.4,
         handletextpad=0.5,
+        **above | {"ncols": max(columns, 1)} | place,
     )
     for text, name in zip(box.get_texts(), names, strict=True):
         text.set(text=name, **LITERAL)

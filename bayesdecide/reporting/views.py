@@ -1,4 +1,4 @@
-"""Which features a plot shows, and over what range. Neither is read from the training rows."""
+"""Which features a plot shows, and over what range. Neither gives a training row away."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,14 +29,8 @@ class View:
     @classmethod
     def of(cls, model: Model, count: int, features: Any, limits: Any, rows: Floats | None = None) -> Self:
         """By default, the features that best tell the classes apart, over the range of simulated rows."""
-        try:
-            labels = np.repeat(np.arange(len(model.classes)), _REPLICATES)
-            flat = model.fit.simulate(labels, model.fit.sampling.rng(Stream.PLOT_RANGE))
-            by_class = flat.reshape(len(model.classes), _REPLICATES, -1)
-        except NotImplementedError as reason:
-            if limits is None and rows is None:
-                raise NotImplementedError(f"Give limits= for this plot. {reason}") from None
-            by_class = None
+        if (by_class := _simulated(model)) is None and limits is None and rows is None:
+            raise NotImplementedError("Give limits= for this plot, since the model gives no random rows to go by.")
         positions = _best(model, by_class, count) if features is None else _named(model, features)
         if len(positions) != count or len(set(positions)) != count:
             raise ValueError(
@@ -49,6 +43,9 @@ class View:
             source = by_class if rows is None else rows[None]
             assert source is not None
             limits = _range(source[..., positions], _TAIL if rows is None else 0.0)
+            if rows is None:
+                within = limits.clip(*possible_range(model)[positions].T[..., None])
+                limits = np.where(within[:, :1] < within[:, 1:], within, limits)
         limits = np.array(limits, np.float64)
         if limits.size != 2 * count or not (np.diff(limits := limits.reshape(count, 2)) > 0).all():
             raise ValueError(f"limits must be (lowest, highest) for each feature, but is {limits.tolist()}.")
@@ -70,6 +67,37 @@ class View:
 
 def measurements(model: Model) -> list[int]:
     return [j for j, column in enumerate(model.schema.columns) if column.levels is None]
+
+
+def possible_range(model: Model) -> Floats:
+    """Where each column can go, over (feature, 2). A Gaussian's tails reach ages below 0, and an axis should not.
+
+    The limits are round numbers beyond the training rows, and never across 0, 1 or 100 if no row is.
+    """
+    limits = np.tile([-np.inf, np.inf], (len(model.schema.columns), 1))
+    if model.sample is None:
+        if model.counts.any() and (by_class := _simulated(model)) is not None:
+            limits[(np.median(by_class, axis=1) > 0).all(axis=0), 0] = 0.0  # All that is left to go by.
+        return limits
+    values = model.sample.rows.filled
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    varies = low < high
+    low, high = low[varies], high[varies]
+    step = 10 ** np.floor(np.log10((high - low) / 2))
+    bottom, top = step * (np.floor(low / step) - 1), step * (np.ceil(high / step) + 1)
+    ceiling = np.select([high <= 0, (low >= -1) & (high <= 1), (low >= 0) & (high <= 100)], [0, 1, 100], np.inf)
+    limits[varies] = np.column_stack([np.where(low >= 0, bottom.clip(0), bottom), np.minimum(top, ceiling)])
+    return limits
+
+
+def _simulated(model: Model) -> Floats | None:
+    """Over (label, obs, feature). None if the model gives no random rows."""
+    labels = np.repeat(np.arange(len(model.classes)), _REPLICATES)
+    try:
+        flat = model.fit.simulate(labels, model.fit.sampling.rng(Stream.PLOT_RANGE))
+    except NotImplementedError:
+        return None
+    return flat.reshape(len(model.classes), _REPLICATES, -1)
 
 
 def _named(model: Model, features: Any) -> list[int]:

@@ -1,16 +1,13 @@
 """The report, as text and in a browser."""
 
-import base64
-import html
-import re
 import shutil
-from xml.etree import ElementTree
 
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from pages import drawn, images, words
 from scipy import stats
 
 import bayesdecide as bd
@@ -22,18 +19,6 @@ TEST = bd.datasets.ripley("test")
 
 def gaussian(rows, labels, covariance="full", **settings):
     return bd.BayesClassifier(bd.Gaussian(covariance), draws=100, random_state=7, **settings).fit(rows, labels)
-
-
-def words(path, section=None):
-    page = path.read_text(encoding="utf-8").split("<body>")[1]
-    if section is not None:
-        page = re.search(f'<section id="{section}".*?</section>', page, re.S)[0]
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", page)).split())
-
-
-def images(path):
-    found = re.findall(r"svg\+xml;base64,([^\"]*)", path.read_text(encoding="utf-8"))
-    return [ElementTree.fromstring(base64.b64decode(content)) for content in found]
 
 
 def markers(path):
@@ -65,13 +50,14 @@ def wide_page(folder):
     return bd.report(gaussian(rows, [f"class {k}" for k in codes], "diag"), folder / "wide.html")
 
 
-def test_the_verdict_comes_first_with_measured_and_bayes_error(awkward, awkward_page):
+def test_the_verdict_comes_first_and_is_about_the_stated_rule(awkward, awkward_page):
     verdict = words(awkward_page, "verdict")
     assert words(awkward_page).startswith(f"</title><i> {verdict}")
     stated = bd.evaluate(awkward, reject_cost=0.1)
     assert f"gives a wrong answer for {stated.decision_error:.1%}" in verdict and "case-control" in verdict
-    # Of the rule that never rejects, although the report was given a reject cost.
-    assert f"Bayes error is {bd.bayes_error(awkward).bayes_error.mean().item():.1%}" in verdict
+    # It is of the rule that never rejects, and so is no headline here.
+    assert f"{bd.bayes_error(awkward).bayes_error.mean().item():.1%}" in words(awkward_page, "bayes-error")
+    assert "Bayes error" not in verdict and "least possible risk" in verdict
     assert "Seed 7" in words(awkward_page, "versions") and "R-hat" in words(awkward_page, "posterior")
 
 
@@ -83,8 +69,7 @@ def test_no_bayes_error_is_quoted_from_a_contradicted_model(wide_page):
 
 
 def test_names_stay_text_in_the_plots(awkward_page):
-    drawn = {text for image in images(awkward_page) for text in image.itertext()}
-    assert {"$x^$", "_企鹅", "a/$b_$", "mu[$x^$, <img src=x>]"} <= drawn
+    assert {"$x^$", "_企鹅", "a/$b_$", "<img src=x>"} <= drawn(awkward_page)
 
 
 def test_in_a_browser(awkward_page, wide_page):

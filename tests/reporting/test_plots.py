@@ -123,3 +123,20 @@ def test_what_cannot_be_drawn_is_explained(clf, ax):
         plots.densities(clf, "zs", ax=ax)
     with pytest.raises(ValueError, match="one case"):
         plots.case(clf, X, ax=ax)
+
+
+def test_the_curves_of_one_class(clf):
+    evaluation = bd.evaluate(clf, class_prior=[0.99, 0.01], loss=[[0, 1], [99, 0]])
+    first, second, third = Figure().subplots(1, 3)
+    curve, operating, _ = plots.roc(evaluation, ax=first).lines
+    assert np.trapezoid(curve.get_ydata(), curve.get_xdata()) == pytest.approx(evaluation.auc[1])
+    assert_allclose(
+        operating.get_xydata(), [[evaluation.class_decision_error[0], 1 - evaluation.class_decision_error[1]]]
+    )
+    expected = evaluation.net_benefit.query("label == 1")[["net_benefit", "treat_all", "treat_none"]]
+    assert_allclose([line.get_ydata() for line in plots.decision_curve(evaluation, ax=second).lines], expected.T)
+    assert legend(second) == ["classifier", "treat all", "treat none"] and second.get_xscale() == "log"
+    assert plots.class_calibration(evaluation, ax=third).get_xlim()[0] < 0.001 and third.get_yscale() == "logit"
+    assert legend(plots.decision_curve({"a": clf, "b": clf}, label=0, ax=second))[0] == "a"
+    with pytest.raises(ValueError, match="label must be"):
+        plots.roc(evaluation, label="cat", ax=first)

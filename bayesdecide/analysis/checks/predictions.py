@@ -86,7 +86,7 @@ def expected_error(evidence: Evidence) -> Finding:
     except NotImplementedError:  # There are no random rows.
         return doubt_against_error(evidence)
     expected, measured, se = (float(result[name].mean()) for name in ("rule_error", "cv_error", "cv_error_se"))
-    return _error_finding(expected, measured, se, bool(result["contradicted"]))
+    return _error_finding(expected, measured, se, bool(result["contradicted"]), "its own class prior")
 
 
 def doubt_against_error(evidence: Evidence) -> Finding:
@@ -96,13 +96,13 @@ def doubt_against_error(evidence: Evidence) -> Finding:
     doubt, wrong = 1 - probability.max(axis=1), probability.argmax(axis=1) != predictions.labels
     differ = abs(wrong.mean() - doubt.mean()) > LEAST_GAP and _z(wrong, doubt, predictions.units) > STANDARD_ERRORS
     se = Weighting.of(predictions, evidence.model.classes).rate_error(wrong)
-    return _error_finding(float(doubt.mean()), float(wrong.mean()), se, bool(differ))
+    return _error_finding(float(doubt.mean()), float(wrong.mean()), se, bool(differ), "these rows' class shares")
 
 
-def _error_finding(expected: float, measured: float, se: float, contradicted: bool) -> Finding:
+def _error_finding(expected: float, measured: float, se: float, contradicted: bool, shares: str) -> Finding:
     numbers = {"expected": expected, "measured": measured, "measured_se": se}
     found = (
-        f"The model expects its most probable class to be wrong for {expected:.3f} of cases, "
+        f"At {shares}, the model expects its most probable class to be wrong for {expected:.3f} of cases, "
         f"and {measured:.3f} is measured"
     )
     if contradicted:

@@ -105,12 +105,16 @@ class Evidence:
     def fit_rng(self) -> np.random.Generator:
         return self.model.fit.sampling.rng(Stream.CHECK_FIT)
 
+    @property
+    def has_new_rows(self) -> bool:
+        return self.given is not None and self.given is not self.training
+
     @cached_property
     def cases(self) -> Rows:
         """Rows like those to be decided: not the training rows, on which all chains and priors agree."""
         rng = self.model.fit.sampling.rng(Stream.CHECK_CASES)
-        if self.given is not None and self.given is not self.training:
-            return self.given.rows[rng.permutation(len(self.given))[:_CASES]]
+        if self.has_new_rows:
+            return self.sample.rows[rng.permutation(len(self.sample))[:_CASES]]
         return Rows(
             self.model.fit.simulate(rng.choice(len(self.model.classes), _CASES, p=self.model.own_prior.mean), rng)
         )
