@@ -15,7 +15,7 @@ from ..inputs.twins import row_hashes
 from ..records import saved
 
 
-@saved("census", "counts evidence worth groups copies doubtful lacking")
+@saved("census", "counts evidence worth groups copies doubtful lacking gaps")
 @dataclass(frozen=True, eq=False)
 class Census:
     counts: Ints  # Labelled rows in each class,
@@ -25,6 +25,7 @@ class Census:
     copies: int = 0
     doubtful: int = 0
     lacking: tuple[tuple[int, tuple[int, ...]], ...] = ()  # Each class that lacks columns, with those.
+    gaps: Floats | None = None  # The share of missing cells over (label, feature), if there are any.
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
@@ -37,6 +38,7 @@ class Census:
             copies=len(sample) - len(sample.distinct),
             doubtful=0 if sample.doubtful is None else len(sample.doubtful.rows),
             lacking=tuple((k, tuple(np.flatnonzero(own).tolist())) for k, own in enumerate(lacking) if own.any()),
+            gaps=_gaps(sample),
         )
 
     @classmethod
@@ -88,6 +90,13 @@ class Fingerprint:
 def canonical_order(sample: Sample) -> Ints:
     """An order of the rows that does not depend on the one in which they came."""
     return np.lexsort((sample.labels, _hashes(sample)))
+
+
+def _gaps(sample: Sample) -> Floats | None:
+    if not np.isnan(sample.rows.values.min(initial=0.0)):
+        return None
+    missing = ~sample.rows.measured
+    return np.stack([missing[sample.labels == k].sum(axis=0) / max(n, 1) for k, n in enumerate(sample.counts)])
 
 
 def _hashes(sample: Sample) -> np.ndarray:

@@ -90,11 +90,7 @@ class MergedPredictor(Predictor):
         if self.shares.source == "fixed":
             return np.tile(self.log_within, (count, 1))
         rng, weights = self.sampling.rng(Stream.CLASS_PRIOR, 1), self.shares.weights
-        size = (count, len(weights))
-        with np.errstate(divide="ignore"):  # Gamma(a) is Gamma(a + 1) U^(1 / a), whose log cannot underflow.
-            return self.grouping.log_within(
-                np.log(rng.gamma(weights + 1, size=size)) - rng.exponential(size=size) / weights
-            )
+        return self.grouping.log_within(log_gamma_draws(weights, (count, len(weights)), rng))
 
     @property
     def width(self) -> int:
@@ -145,6 +141,12 @@ class MergedPredictor(Predictor):
 
     def for_group(self, group: Any) -> Self:
         return self if (inner := self.inner.for_group(group)) is self.inner else replace(self, inner=inner)
+
+
+def log_gamma_draws(shape: Floats, size: Any, rng: np.random.Generator) -> Floats:
+    """Gamma(a) is Gamma(a + 1) U^(1 / a), whose log cannot underflow however small a is."""
+    with np.errstate(divide="ignore"):
+        return np.log(rng.gamma(shape + 1, size=size)) - rng.exponential(size=size) / shape
 
 
 def _positions(name: Any, members: Any, labels: list[Any]) -> list[int]:

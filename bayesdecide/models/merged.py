@@ -55,7 +55,7 @@ class Merger:
             family=fine.family,
             fit=MergedPredictor(fine.fit.sampling, len(grouping.names), fine.fit, grouping, shares),
             prior_setting=self.prior,
-            census=replace(census, counts=counts, evidence=evidence, worth=worth, lacking=()),
+            census=replace(census, counts=counts, evidence=evidence, worth=worth, lacking=(), gaps=None),
             sample=fine.sample and MergedSample.of(fine.sample, grouping),
         )
 
@@ -121,10 +121,10 @@ class MergedModel(WrappingModel):
         return ClassPrior(fine.source, self.grouping.sum(fine.weights))
 
     def under(self, setting: Any) -> Model:
-        return replace(self.merger, prior=None, fine_prior=setting)(self.inner) if self._is_fine(setting) else self
+        return replace(self.merger, prior=None, fine_prior=setting)(self.inner) if self.is_fine(setting) else self
 
     def class_prior(self, setting: Any = None) -> ClassPrior:
-        if not self._is_fine(setting):
+        if not self.is_fine(setting):
             return super().class_prior(setting)
         if setting is not self.merger.fine_prior:
             raise ValueError(
@@ -256,7 +256,7 @@ class MergedModel(WrappingModel):
         """Among the groups, and among the classes."""
         return [locate(labels, [plain(label) for label in model.classes]) for model in (self, self.inner)]
 
-    def _is_fine(self, setting: Any) -> bool:
+    def is_fine(self, setting: Any) -> bool:
         """Whether a prior is of the classes. One that could be either is of the groups."""
         shares = setting.counts if isinstance(setting, Dirichlet) else setting
         if isinstance(shares, Mapping | pd.Series):

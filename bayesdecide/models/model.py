@@ -14,7 +14,7 @@ from ..arrays import Bools, Floats, Ints
 from ..core.class_prior import ClassPrior
 from ..core.family import Settings
 from ..core.folds import Fold
-from ..core.predictor import BATCHES, Predictor
+from ..core.predictor import BATCHES, Predictor, Scores
 from ..core.reach import Reach
 from ..core.sampling import Sampling, Stream
 from ..inputs.rows import Rows
@@ -275,7 +275,12 @@ class Model(ABC):
 
     def typicality(self, rows: Rows) -> Floats:
         """Over (obs, label)."""
-        return np.concatenate(self._map(lambda _, chunk: self.judge(chunk).typicality, rows, self.fit.width))
+        return self.scores(rows).typicality
+
+    def scores(self, rows: Rows) -> Scores:
+        """The log density and the typicality, in one pass."""
+        parts = self._map(lambda _, chunk: self.judge(chunk)[:2], rows, self.fit.width)
+        return Scores(*map(np.concatenate, zip(*parts, strict=True)))
 
     def log_probabilities(self, rows: Rows, prior: ClassPrior) -> Floats:
         density = self.log_density(rows)
