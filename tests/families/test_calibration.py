@@ -7,13 +7,13 @@ from scipy import special, stats
 
 import bayesdecide as bd
 
-pytestmark = pytest.mark.filterwarnings("ignore::bayesdecide.ChainsDisagreeWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::bayesdecide.ChainsDisagreeWarning", "ignore:.* rows are unlabelled")
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_true_values_rank_uniformly_among_the_draws(name):
     table = ranks(CASES[name], simulations=80, seed=0)
-    # About a hundred p-values in all, so a right sampler fails once in a hundred seeds.
+    # About 140 p-values in all, so a right sampler fails once in seventy seeds.
     assert min(min(uniformity(table[variable])) for variable in table) > 1e-4
 
 
