@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Floats
 from ..inputs.sample import Sample
 from ..kernels.gibbs.allocation import SHARE_PRIOR
 from .blocks.block import Reader
@@ -51,4 +52,20 @@ def read_draws(structure: Structure, read: Reader, count: int) -> Values:
     mixed = structure.per_class > 1
     weights = read("component_weight") + 1e-300 if mixed else np.ones((count, structure.n_classes, 1))
     shares = read("unlabelled_share") if structure.has_doubtful else np.empty((count, 0))
-    return Values(weights, shares, tuple(block.read_draws(read) for block in structure.blocks))
+    return Values(weights, shares, tuple(block.read_draws(_as_shown(block, read)) for block in structure.blocks))
+
+
+def _as_shown(block: Any, read: Reader) -> Reader:
+    """Works back from the variables in the user's units, on which the likelihood rests: a user may replace those."""
+    prefix = "component_" if block.per_class > 1 else ""
+
+    def count_p() -> Floats:
+        mean, size = read(f"{prefix}count_mean"), read("count_size")
+        return mean / (mean + (size[:, :, None] if prefix else size))
+
+    derived = {
+        "standard_mu": lambda: (read(f"{prefix}mu") - block.centre) / block.scale,
+        "level_mass": lambda: read(f"{prefix}level_share"),
+        "count_p": count_p,
+    }
+    return lambda name: derived[name]() if name in derived else read(name)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ from ..inputs.sample import Sample
 from ..kernels.averages import add_draws
 from ..kernels.threads import parallel_map
 from .draws import Draws, Variables
+from .nuts import forward_draws
 from .predictor import BATCHES, Predictor, Scores
 from .sampling import Stream
 from .traces import Groups, as_dataset
@@ -104,16 +105,17 @@ class Posterior(Predictor):
         Here they come from the PyMC model, which must have the trace's variables, and observe the rows as `x`.
         """
         import pymc as pm
-        import xarray as xr
 
-        with pm.Model(coords={"label": range(self.n_classes)}) as model:
-            self.add_to_pymc(sample)
-        seed = self.sampling.branch(Stream.PRIOR_DRAWS).seed
-        drawn = pm.sample_prior_predictive(self.prior_draw_count(sample), model=model, random_seed=seed)
-        rows = (("chain", "draw", "obs", "feature"), drawn["prior_predictive"]["x"].values)
+        sampling = replace(self.sampling.branch(Stream.PRIOR_DRAWS), chains=1, draws=self.prior_draw_count(sample))
+        # Only their classes matter, and PyMC would make variables of any missing cells.
+        whole_rows = Rows(self.simulate(sample.labels, sampling.rng(Stream.REPLICATES)))
+        with pm.Model(coords={"label": range(self.n_classes)}, model=None) as model:
+            self.add_to_pymc(replace(sample, rows=whole_rows))
+        dims = {name: own for name, (own, _) in self.draws(np.arange(1)).variables().items()}
+        drawn = forward_draws([model[name] for name in (*dims, "x")], sampling)
         return {
-            "prior": drawn["prior"].to_dataset().drop_vars("label", errors="ignore"),
-            "prior_predictive": xr.Dataset({"x": rows}),
+            "prior": as_dataset([{name: (own, drawn[name][0]) for name, own in dims.items()}], 1, self.coords()),
+            "prior_predictive": as_dataset([{"x": (("obs", "feature"), drawn["x"][0])}], 1, {}),
             "log_prior": self.pymc_log_prior(model),
         }
 
@@ -125,8 +127,9 @@ class Posterior(Predictor):
         import xarray as xr
 
         tree = xr.DataTree(children={"posterior": xr.DataTree(self.trace(None)["posterior"])})
-        log_prior = pm.stats.compute_log_prior(tree, model=model, extend_inferencedata=False, progressbar=False)
-        return log_prior.drop_vars("label", errors="ignore")
+        # Compiling would take far longer than one evaluation for each draw does.
+        options = {"extend_inferencedata": False, "progressbar": False, "compile_kwargs": {"mode": "FAST_COMPILE"}}
+        return pm.stats.compute_log_prior(tree, model=model, **options).drop_vars("label", errors="ignore")
 
     def over_draws(
         self, function: Callable[[Any], Variables], per_chain: int | None = None, floats_per_draw: int = 0

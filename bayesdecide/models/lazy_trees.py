@@ -22,7 +22,7 @@ def lazy_tree(outline: xr.DataTree, build: Callable[[], xr.DataTree], draws: int
                 variables[key] = xr.Variable(variable.dims, values, variable.attrs)
             group = xr.Dataset(variables, {**group.drop_dims("draw").coords, "draw": np.arange(draws)}, group.attrs)
         groups[name] = xr.DataTree(group)
-    return xr.DataTree(children=groups)
+    return xr.DataTree(xr.Dataset(attrs=outline.attrs), groups)
 
 
 @dataclass(eq=False)

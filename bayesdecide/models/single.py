@@ -90,10 +90,18 @@ class SingleModel(Model):
         shares = self.class_prior_draws(self.own_prior).reshape(self.fit.sampling.chains, -1, len(self.classes))
         posterior = groups["posterior"]
         posterior["class_prior"] = (("chain", "draw", "label"), shares[:, : posterior.sizes.get("draw")])
-        if note := self.scale_note:
-            posterior.attrs["scale"] = note
+        self.note_scale(posterior)
         sample = self.sample.distinct if with_rows and self.sample is not None else None
-        return as_tree(groups, self.classes, list(map(str, self.schema.names)), sample)
+        tree = as_tree(groups, self.classes, list(map(str, self.schema.names)), sample)
+        tree.attrs = {"scale": self.scale_note} if self.scale_note else {}
+        return tree
+
+    def note_scale(self, parameters: "xr.Dataset") -> None:
+        """On the variables too, so that the note stays with one that is taken out of the group."""
+        if note := self.scale_note:
+            of_columns = [own for own in parameters.data_vars.values() if any("feature" in str(d) for d in own.dims)]
+            for holder in (parameters, *of_columns):
+                holder.attrs["scale"] = note
 
     @property
     def scale_note(self) -> str:

@@ -12,6 +12,7 @@ from ..core.borrowing import fit_family
 from ..core.family import Settings
 from ..core.folds import Fold
 from ..core.sampling import Sampling, Stream
+from ..core.traces import as_tree
 from ..costs import STORED_STACK_FLOATS
 from ..inputs.dependence import with_dependence
 from ..inputs.sample import Sample
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 
 _MOST_RHAT = 1.05
 _DESCRIBING_STATES = 16
+# ArviZ would take a member of such a name for that group.
+_GROUPS = ("prior", "prior_predictive", "posterior_predictive", "log_prior", "log_likelihood", "sample_stats")
 
 
 @saved("stacked model", f"{MODEL_FIELDS} validation saved_describer saved_order")
@@ -81,7 +84,7 @@ class StackedModel(Model):
             .assign_coords(member=list(self.members))
             .assign_attrs(describing_model=name, note=self._note)
         )
-        tree.attrs = {"describing_model": name, "note": self._note}
+        tree.attrs = tree.attrs | {"describing_model": name, "note": self._note}
         return tree
 
     @cached_property
@@ -89,10 +92,15 @@ class StackedModel(Model):
         """Each member's tree is a child, whose draws are made when they are first read."""
         from .lazy_trees import lazy_tree
 
-        tree = self.own_idata.copy()
+        tree, described = self.own_idata.copy(), self.described.model
+        if described.sample is not None and "log_likelihood" in tree.children and not described.family.uses_pymc:
+            # For `az.psense_summary`. It does not depend on the rows, and one row spares replicating them all.
+            log_prior = described.posterior.prior_trace(described.sample.take(np.arange(1))).get("log_prior")
+            if log_prior:
+                tree["log_prior"] = as_tree({"log_prior": log_prior}, self.classes)["log_prior"]
         for name, member in self.members.items():
             child = name.replace("/", "|")
-            child += " (member)" if child in tree.children or not child.strip(".") else ""
+            child += " (member)" if child in _GROUPS or child in tree.children or not child.strip(".") else ""
             tree[child] = lazy_tree(member.outline(), partial(getattr, member, "idata"), member.fit.sampling.draws)
         return tree
 

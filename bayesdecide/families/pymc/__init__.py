@@ -2,5 +2,6 @@
 
 from .adopting import adopt_pymc
 from .family import PyMCFamily
+from .origin import Origin
 
-__all__ = ["PyMCFamily", "adopt_pymc"]
+__all__ = ["Origin", "PyMCFamily", "adopt_pymc"]

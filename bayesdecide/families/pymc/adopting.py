@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...arrays import Ints
+from ...core.posterior import Posterior
 from ...core.sampling import Sampling
 from ...inputs.names import listing, plain
 from ...inputs.rows import Rows
@@ -15,8 +16,9 @@ from ...inputs.schema import Schema
 from ...records import saved
 from ..supplied import Supplied
 from .building import copy_into_context
+from .changed import ChangedPrior, adopt_changed
 from .family import PyMCFamily
-from .posterior import PyMCPosterior
+from .origin import Origin
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -72,15 +74,21 @@ def adopt_pymc(
     features: Sequence[str] | None = None,
     group_dim: str | None = None,
     random_state: int = 0,
-) -> tuple[Schema, Any, Ints, PyMCFamily, PyMCPosterior, Sample]:
+) -> tuple[Schema, Any, Ints, PyMCFamily | ChangedPrior, Posterior, Sample]:
     """The parts of a classifier: schema, classes, counts, family, fit and sample.
 
     `x`, `y` and `group` name the `pm.Data` of the rows, class indices and group indices. `classes` are the
     labels of the indices, or the dimension that holds them, `features` the names of the columns, and
     `group_dim` the dimension of the group effects. All but `group` are read from the model if it is clear.
+    A model that came from `pymc_model` needs none of them.
     """
     if "posterior" not in getattr(idata, "children", ()):
         raise TypeError("idata must be the DataTree that pm.sample returned, with a posterior group.")
+    if (origin := Origin.of(model)) is not None:
+        if any(option is not None for option in (x, y, group, classes, features, group_dim)):
+            raise ValueError("This model came from pymc_model and knows its rows and classes. Leave those options out.")
+        changed = adopt_changed(origin, model, idata, Sampling("nuts", seed=random_state))
+        return origin.schema, origin.classes, origin.sample.counts, *changed, origin.sample
     x_names, y = _roles(model, x, y, group)
     tables = [_training_values(model, idata, name) for name in x_names]
     rows, labels = np.column_stack(tables).astype(np.float64), _indices(model, idata, y)

@@ -2,7 +2,7 @@
 
 import inspect
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -59,27 +59,35 @@ def placeholder(sample: Sample) -> Sample:
 
 
 def copy_into_context(
-    source: "pm.Model", data: Mapping[Any, Any] | None = None, dims: Mapping[str, str] | None = None
+    source: "pm.Model",
+    data: Mapping[Any, Any] | None = None,
+    dims: Mapping[str, str] | None = None,
+    only: Container[str] | None = None,
 ) -> None:
-    """Add the source's variables to the model in context, with `data` replaced and `dims` renamed."""
+    """Add the source's variables, or `only` some, to the model in context, with `data` replaced and `dims` renamed."""
     import pymc as pm
     import pytensor.tensor as pt
-    from pytensor.graph import clone_replace
+    from pytensor.graph import clone_replace, graph_replace
 
     target, given = pm.modelcontext(None), dict(dims or {})
-    renamed = {dim: given.get(dim) or _add_dimension(target, source, dim) for dim in source.coords}
+    named = [*source.basic_RVs, *source.deterministics, *source.potentials]
+    if only is not None:
+        named = [variable for variable in (*named, *source.data_vars) if variable.name in only]
+    used = {dim for variable in named for dim in source.named_vars_to_dims.get(variable.name, ())}
+    renamed = {dim: given.get(dim) or _add_dimension(target, source, dim) for dim in source.coords if dim in used}
     swaps = {variable: pt.constant(variable.get_value()) for variable in _shared(source)}
     swaps |= {source.dim_lengths[old]: target.dim_lengths[new] for old, new in given.items()}
     swaps |= data or {}
-    named = [*source.basic_RVs, *source.deterministics, *source.potentials]
     originals = [*named, *(source.rvs_to_values[rv] for rv in source.observed_RVs)]
-    swaps = {old: old.type.filter_variable(new.astype(old.dtype)) for old, new in swaps.items()}
-    copies = dict(zip(originals, clone_replace(originals, swaps), strict=True))
+    # In two steps, since cloning would also copy any of the target's variables that are put in.
+    gaps = {old: old.type() for old in swaps}
+    filling = {gaps[old]: old.type.filter_variable(new.astype(old.dtype)) for old, new in swaps.items()}
+    copies = dict(zip(originals, graph_replace(clone_replace(originals, gaps), filling, strict=False), strict=True))
     for variable in sorted(named, key=lambda variable: list(source.named_vars).index(variable.name)):
         name, copy = _unused(target, variable.name), copies[variable]
         own = source.named_vars_to_dims.get(variable.name)
         axes = tuple(renamed[dim] for dim in own) if own and None not in own else None
-        if variable in source.deterministics:
+        if variable in (*source.deterministics, *source.data_vars):
             pm.Deterministic(name, copy, dims=axes)
         elif variable in source.potentials:
             pm.Potential(name, copy, dims=axes)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...core.draws import Draws, Variables
+from ...core.nuts import forward_draws
 from ...core.posterior import Posterior
 from ...core.predictor import Scores
 from ...core.sampling import Stream
@@ -102,19 +103,15 @@ class PyMCPosterior(Posterior):
         return groups
 
     def prior_trace(self, sample: Sample) -> Groups:
-        import pymc as pm
         import xarray as xr
 
         count = self.prior_draw_count(sample)
         names, rng = list(self.posterior.variables), self.sampling.rng(Stream.REPLICATES)
         with BUILDING:
             model = build_model(self.build, sample).model
-            variables = [model[name] for name in names]
-            drawn = pm.compile(
-                [], variables, mode="FAST_COMPILE", random_seed=self.sampling.branch(Stream.PRIOR_DRAWS).seed
-            )
-            columns = zip(*(drawn() for _ in range(count)), strict=True)
-            theta = {name: np.stack(values) for name, values in zip(names, columns, strict=True)}
+            sampling = replace(self.sampling.branch(Stream.PRIOR_DRAWS), chains=1, draws=count)
+            drawn = forward_draws([model[name] for name in names], sampling)
+            theta = {name: values[0] for name, values in drawn.items()}
             log_prior = self.pymc_log_prior(model)
         sites = np.zeros(len(sample), int) if sample.groups is None else sample.groups
         rows = self.program.simulate(theta, np.tile(sites, (count, 1)), sample.labels, rng)
