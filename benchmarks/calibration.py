@@ -14,15 +14,14 @@ from timing import run
 import bayesdecide as bd
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from families.test_nuts import test_both_routes_agree
+from families.test_nuts import compare_samplers
 from prior_simulation import CASES, ranks, uniformity
 
 
 def calibration():
     """1,000 tables from each prior: the least of the p-values that the true values' ranks are uniform."""
     for name, case in CASES.items():
-        with warnings.catch_warnings(action="ignore", category=bd.ChainsDisagreeWarning):
-            table = ranks(case, simulations=1000, seed=1)
+        table = ranks(case, simulations=1000, seed=1)
         values = [p for variable in table for p in uniformity(table[variable])]
         print(f"{name:<45} least of {len(values):2}: {min(values):.4f}", flush=True)
 
@@ -30,8 +29,7 @@ def calibration():
 def nuts():
     """Each of those models against NUTS. The tests take fewer, since PyMC compiles each for about a minute."""
     for name, case in CASES.items():
-        with warnings.catch_warnings(action="ignore", category=bd.DivergenceWarning):
-            test_both_routes_agree(case, None)
+        compare_samplers(case)
         print(f"{name:<45} agrees", flush=True)
 
 
@@ -53,4 +51,7 @@ def outliers():
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", bd.ChainsDisagreeWarning)
+    warnings.simplefilter("ignore", bd.DivergenceWarning)
+    warnings.filterwarnings("ignore", ".* rows are unlabelled")
     run(calibration, nuts, outliers)

@@ -19,12 +19,15 @@ FAMILIES = {
     "log": bd.LogScale(columns=["length", "mass"]),
     "unskewed": bd.Unskewed(bd.Gaussian("tied")),
     "screened": bd.Screened(keep=3),
+    "indicators": bd.Indicators(),
     "stack": bd.Stack([bd.Gaussian("tied"), bd.Gaussian(), bd.Unskewed(bd.StudentT("full", df=4))], cv=3),
     "default": None,
 }
 # These take any measurements, so they also run on plain matrices of either sign.
 FOR_MEASUREMENTS = {
-    name: family for name, family in FAMILIES.items() if name not in ("categorical", "counts", "log", "screened")
+    name: family
+    for name, family in FAMILIES.items()
+    if name not in ("categorical", "counts", "log", "screened", "indicators")
 } | {"mixture": bd.Mixture(max_components=3)}
 
 

@@ -8,20 +8,24 @@ import numpy as np
 import pandas as pd
 import pytest
 from catalogue import FAMILIES, classifier, fish
+from outside_families import OUTSIDE, by_hand
 from scipy import special
 from sklearn.base import clone
 from sklearn.metrics import log_loss
 
 import bayesdecide as bd
+from bayesdecide.families.known.family import KnownDensities
 from bayesdecide.inputs.rows import Rows
 
 X, y = fish()
 X_new, y_new = fish(900, seed=1)
 
 
-@pytest.fixture(scope="module", params=FAMILIES)
+@pytest.fixture(scope="module", params=[*FAMILIES, *OUTSIDE])
 def clf(request):
-    return classifier(FAMILIES[request.param]).fit(X, y)
+    with pytest.MonkeyPatch.context() as patch:
+        family = FAMILIES[request.param] if request.param in FAMILIES else OUTSIDE[request.param](patch)
+        yield classifier(family).fit(X, y)
 
 
 @pytest.fixture(scope="module")
@@ -136,15 +140,20 @@ def test_arviz_reads_the_posterior(clf, single):
     # LOO estimates how well new rows are predicted, so it checks the log likelihood's units too.
     model = single.model_
     held_out = model.log_density(model.schema.read(X_new))[np.arange(900), np.searchsorted(clf.classes_, y_new)]
-    assert az.loo(single.idata_).elpd / len(X) == pytest.approx(held_out.mean(), abs=0.5)
+    if not isinstance(single.family, KnownDensities):  # They learn nothing from a row that could be left out.
+        assert az.loo(single.idata_).elpd / len(X) == pytest.approx(held_out.mean(), abs=0.5)
 
 
 def test_predictive_checks_have_their_groups(single):
     tree = bd.sample_predictive(single)
-    assert {"prior", "prior_predictive", "posterior_predictive", "log_prior"} <= set(tree.children)
+    assert {"prior", "prior_predictive", "posterior_predictive"} <= set(tree.children)
+    assert "log_prior" in tree.children or isinstance(single.family, KnownDensities)
     replicated = tree["posterior_predictive"]["x"].sel(feature="length")
     assert replicated.median() == pytest.approx(X["length"].median(), rel=0.05)
     assert set(tree["prior"].data_vars) == set(tree["posterior"].data_vars)
+    unfitted = bd.sample_predictive(clone(single), X, y, feature="length")
+    assert set(unfitted["prior"].data_vars) == set(tree["prior"].data_vars)
+    assert unfitted["prior_predictive"]["x"].dims == ("chain", "draw", "obs")
 
 
 def test_arviz_draws_its_checks():
@@ -162,14 +171,24 @@ def test_it_has_a_pymc_model(single):
     assert list(model.coords["label"]) == ["east", "north", "west"]
 
 
-def test_the_bayes_error_is_near_the_measured_one(clf):
-    result = bd.bayes_error(clf, draws=10)
-    assert result["rule_error"].mean() == pytest.approx((clf.predict(X_new) != y_new).mean(), abs=0.12)
+def test_the_rules_error_is_its_share_of_errors_among_the_models_own_rows(clf):
+    expected = bd.bayes_error(clf, draws=25, rows=200, measure=hasattr(clf, "members_"))
+    draws, model = expected["rule_error"].values, clf.model_
+    if "cv_error" in expected:  # A stack's is a bootstrap of its folds' errors, with half an error more a class.
+        found, variance = (expected["cv_error"].item() * 50 + 0.5) / 50.5, 0.0
+    else:
+        labels = np.arange(6000) % 3
+        rows = Rows(model.fit.simulate(labels, np.random.default_rng(0)))
+        found = (model.probabilities(rows, model.own_prior).argmax(axis=1) != labels).mean()
+        variance = found * (1 - found) / len(labels)
+    error = np.sqrt(variance + draws.var() / az.ess(draws, method="mean"))
+    assert draws.mean() == pytest.approx(found, abs=4 * error)
+    assert 4 * error < 0.035
 
 
 def test_it_survives_saving_and_pickling(clf, single, tmp_path):
     clf.save(tmp_path / "model.nc")
-    for copy in (bd.load(tmp_path / "model.nc"), pickle.loads(pickle.dumps(clf))):
+    for copy in (bd.load(tmp_path / "model.nc", build=by_hand), pickle.loads(pickle.dumps(clf))):
         assert copy.predictive(X_new[:5]).identical(clf.predictive(X_new[:5]))
         assert copy.describe() == clf.describe()
         member = next(iter(getattr(copy, "members_", {0: copy}).values()))
@@ -183,5 +202,7 @@ def test_the_description_names_every_column(clf):
 
 
 def test_a_constant_column_changes_nothing(clf):
+    if isinstance(clf.family, bd.PyMCFamily | KnownDensities):
+        pytest.skip("The user's model says which columns there are.")
     padded = clone(clf).fit(X.assign(tank=7.0), y)
     pd.testing.assert_frame_equal(padded.decide(X_new[:50].assign(tank=-1.0)), clf.decide(X_new[:50]), atol=1e-7)

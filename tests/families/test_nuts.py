@@ -2,45 +2,79 @@
 
 import arviz as az
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytest
 from prior_simulation import Case
+from scipy import stats
+from sklearn.base import clone
 
 import bayesdecide as bd
 
-MODELS = {
-    "full": (Case(), "full"),
-    "tied with missing cells": (Case("tied", missing=0.1), "tied"),
-    "diag with categories": (Case("diag", categories=True, missing=0.1), "diag"),
-    "spherical": (Case(), "spherical"),
-    "pooled Student-t with counts": (Case("pooled", heavy=True, counts=True), None),
-    "mixture": (Case("diag", components=2, categories=True, counts=True), None),
-}
+pytestmark = pytest.mark.filterwarnings("ignore::bayesdecide.DivergenceWarning", "ignore:.* rows are unlabelled")
 
 
-@pytest.mark.filterwarnings("ignore::bayesdecide.DivergenceWarning")
-@pytest.mark.parametrize(("case", "covariance"), MODELS.values(), ids=list(MODELS))
-def test_both_routes_agree(case, covariance):
+# PyMC compiles each model for about a minute, so these two hold every kind of latent variable between them.
+# test_graphs.py checks the other models without a compiler, and benchmarks/calibration.py samples them.
+def test_a_dense_model_agrees_with_nuts_on_its_pymc_model():
+    case = Case("pooled", heavy=True, missing=0.1, bounds=True, ordinal=True, doubtful=True)
+    X, y, _ = case.simulate(np.random.default_rng(3), rows=18)
+    ours = bd.BayesClassifier(bd.StudentT("pooled"), random_state=1).fit(X, y)
+    model = bd.pymc_model(ours)
+    idata = pm.sample(500, chains=4, model=model, random_seed=1, quiet=True, compute_convergence_checks=False)
+    assert set(ours.idata_["posterior"].data_vars) <= set(idata["posterior"].data_vars)
+    assert_agree(ours, bd.BayesClassifier.from_pymc(model, idata), X, y)
+
+
+def test_a_diagonal_mixture_agrees_with_nuts():
+    compare_samplers(Case("diag", components=2, categories=True, bounds=True, ordinal=True, doubtful=True))
+
+
+def test_a_mean_is_recovered_with_most_values_below_the_limit():
+    rng, y, limit = np.random.default_rng(0), np.arange(300) % 2, stats.norm.ppf(0.6)
+    x = rng.normal(1.5 * y)
+    with pm.Model():
+        precision = pm.Gamma("precision", 2, 1, shape=2)
+        mu = pm.Normal("mu", 0, tau=0.1 * precision, shape=2)
+        pm.Censored("x", pm.Normal.dist(mu[y], tau=precision[y]), lower=limit, observed=np.maximum(x, limit))
+        theirs = pm.sample(1000, chains=4, random_seed=1, quiet=True, compute_convergence_checks=False)["posterior"]
+    prior = bd.Prior(mean=0, mean_strength=0.1, cov=1, cov_strength=2)
+    for covariance in ("full", "diag"):
+        clf = bd.BayesClassifier(bd.Gaussian(covariance, prior=prior), detection_limits={"x": limit}, random_state=1)
+        ours = clf.fit(pd.DataFrame({"x": x}), y).idata_["posterior"]
+        assert_same_quantiles(ours["mu"].values, theirs["mu"].values, "mu")
+        assert_same_quantiles(ours["cov"].values, 1 / theirs["precision"].values, "cov")
+        # The limit in place of those values would give a mean of 0.54.
+        assert abs(ours["mu"][..., 0, 0].mean()) < 3 * ours["mu"][..., 0, 0].std() < 0.5
+
+
+def compare_samplers(case):
     X, y, _ = case.simulate(np.random.default_rng(3), rows=25)
-    family = bd.Gaussian(covariance) if covariance else case.family()
-    ours, theirs = (
-        bd.BayesClassifier(family, sampler=sampler, sampler_kwargs={"quiet": True}, random_state=1).fit(X, y)
-        for sampler in ("auto", "nuts")
-    )
+    options = {"sampler_kwargs": {"quiet": True}, "random_state": 1}
+    assert_agree(*(bd.BayesClassifier(case.family(), sampler=s, **options).fit(X, y) for s in ("auto", "nuts")), X, y)
+
+
+def assert_same_quantiles(ours, theirs, name):
+    entries = (np.moveaxis(draws.reshape(*draws.shape[:2], -1), 2, 0) for draws in (ours, theirs))
+    for first, second in zip(*entries, strict=True):
+        if first.std() > 0:
+            below = (second[..., None] < np.quantile(first, [0.2, 0.5, 0.8])).mean(axis=(0, 1))
+            error = 0.5 * np.sqrt(1 / az.ess(first) + 1 / az.ess(second))
+            np.testing.assert_allclose(below, [0.2, 0.5, 0.8], atol=4.5 * error, err_msg=name)
+
+
+def assert_agree(ours, theirs, X, y):
     assert "diverging" in theirs.idata_["sample_stats"]
     for variable in ours.idata_["posterior"].data_vars:
-        a, b = (clf.idata_["posterior"][variable].values.reshape(4, 500, -1) for clf in (ours, theirs))
-        for first, second in zip(np.moveaxis(a, 2, 0), np.moveaxis(b, 2, 0), strict=True):
-            if first.std() > 0:
-                ess = [az.ess(draws) for draws in (first, second)]
-                below = (second[..., None] < np.quantile(first, [0.2, 0.5, 0.8])).mean(axis=(0, 1))
-                error = 0.5 * np.sqrt(1 / ess[0] + 1 / ess[1])
-                np.testing.assert_allclose(below, [0.2, 0.5, 0.8], atol=4.5 * error, err_msg=variable)
+        assert_same_quantiles(*(clf.idata_["posterior"][variable].values for clf in (ours, theirs)), variable)
     a, b = ours.predictive(X), theirs.predictive(X)
     # The errors come from 8 batches, so they are themselves uncertain: hence the wide multiple and the floor.
     assert (abs(a["probability"] - b["probability"]) < 6 * np.hypot(a["mcse"], b["mcse"]) + 0.005).all()
+    # Where much is latent, the limits rest on few states: another seed shows how far chance moves them.
+    others = [clone(ours).set_params(random_state=seed).fit(X, y).predictive(X) for seed in (2, 3)]
     for limit in ("lower", "upper"):
-        assert abs(a[limit] - b[limit]).mean() < 0.015
+        chance = np.mean([abs(a[limit] - other[limit]).mean() for other in others])
+        assert abs(a[limit] - b[limit]).mean() < max(0.015, 1.5 * chance)
 
 
 def test_the_pymc_model_is_an_ordinary_one():
