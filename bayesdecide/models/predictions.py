@@ -10,6 +10,8 @@ from .. import decision
 from ..arrays import Bools, Floats, Ints
 from ..core.class_prior import ClassPrior
 
+_LINES = ("positions", "labels", "units", "log_density", "log_prior", "atypical")
+
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
@@ -28,12 +30,15 @@ class Predictions:
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         """In the order of the table, with the units numbered from 0."""
-        names = ("positions", "labels", "units", "log_density", "log_prior", "atypical")
-        joined: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
-        joined["units"] = np.unique(joined["units"], return_inverse=True)[1]
-        order = np.argsort(joined["positions"], kind="stable")
+        joined: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _LINES}
         fine = parts[0].fine and Predictions.join([part.fine for part in parts if part.fine])
-        return replace(parts[0], fine=fine, **{name: values[order] for name, values in joined.items()})
+        return replace(replace(parts[0], **joined).take(np.argsort(joined["positions"], kind="stable")), fine=fine)
+
+    def take(self, which: Ints | Bools) -> Self:
+        """Some of the lines, without `fine`."""
+        taken: dict[str, Any] = {name: getattr(self, name)[which] for name in _LINES}
+        taken["units"] = np.unique(taken["units"], return_inverse=True)[1]
+        return replace(self, fine=None, **taken)
 
     def probabilities(self, prior: ClassPrior | None = None) -> Floats:
         """P(k | x), under `prior` or else the model's own."""

@@ -28,12 +28,14 @@ from .calibration import Calibration
 from .chain import SharePrior, case_probabilities
 from .gaps import Gaps, matching_gaps, simulated_sample
 from .trusting import Trusting
-from .unknown import SURE, Strangers, bands_of, measured_bands, promised_bands
+from .unknown import LIMITS, Strangers, Usual, bands_of
 
 METHODS = ("auto", "held_out", "calibrated", "model")
 # With more classes, held-out rows are too few to fill a table of which is taken for which.
 _MOST_BINNED = 8
-_MATERIAL_UNKNOWN = 0.02
+# An unknown share is worth checking against held-out rows from the first of these, and a warning from the second.
+_SUSPECTED, _MATERIAL_UNKNOWN = 0.005, 0.02
+_SURE = 0.8
 
 
 def prevalence(
@@ -76,7 +78,7 @@ def prevalence(
 
     survey = _Survey(model, model.schema.read(X), prior, method, sample, predictions)
     draws, strangers = survey.draws(), survey.strangers
-    if np.quantile(strangers.share, 1 - SURE) > _MATERIAL_UNKNOWN:
+    if np.quantile(strangers.share, 1 - _SURE) > _MATERIAL_UNKNOWN:
         warn(
             f"About {strangers.share.mean():.0%} of the rows are unlike every known class: they are of a class that "
             "training lacked, or were measured differently. prevalence is the shares among the rest, and may still "
@@ -146,33 +148,42 @@ class _Survey:
 
     @cached_property
     def strangers(self) -> Strangers:
+        if self._is_confirmed:
+            known = self._held_out()
+            return self._strangers(Usual.measured(self._held_out_bands, known.labels, known.units, self._rough))
+        return self._as_promised
+
+    @cached_property
+    def _as_promised(self) -> Strangers:
+        return self._strangers(Usual.promised(self.model.census.worth, self.model.is_known))
+
+    @property
+    def _is_confirmed(self) -> bool:
         """Typicality is taken at its word unless that shows strangers. Then held-out rows, if any, must confirm it."""
-        model, sampling = self.model, self.model.fit.sampling
+        can = self.predictions is not None and self.sample is not None and not np.isnan(self._judged[1]).any()
+        return can and self._as_promised.most > _SUSPECTED
 
-        def among(usual: Floats) -> Strangers:
-            rng = sampling.rng(Stream.PREVALENCE, 0, 1)
-            return Strangers.among(self.bands[self._measured], usual, self._rough, sampling.total, rng)
-
-        found = among(promised_bands(model.census.worth, model.is_known))
-        unknowable = np.isnan(self._judged[1]).any()
-        if self.predictions is None or self.sample is None or unknowable or not found.crowded.any():
-            return found
+    @cached_property
+    def _held_out_bands(self) -> Ints:
         allowed = ClassPrior("stated", self.prior.weights)
+        return np.sum([~self._held_out(least).strangers(allowed) for least in LIMITS.tolist()], axis=0)
 
-        def under(least: float) -> Bools:
-            return self._held_out(least).strangers(allowed)
-
-        return among(measured_bands(under, self.predictions.labels, self.predictions.units, len(model.classes)))
+    def _strangers(self, usual: Usual) -> Strangers:
+        sampling = self.model.fit.sampling
+        return Strangers.among(self.bands[self._measured], usual, sampling.total, sampling.rng(Stream.PREVALENCE, 0, 1))
 
     def _source(self) -> Bins | Calibration | Trusting:
-        counted = self._measured & ~self.strangers.crowded[self.bands]
+        counted = self._measured & (self.bands >= self.strangers.first_kept)
         if self.method == "model":
             return Trusting(self.model, self.rows[counted], self.prior)
         density, shown = self._judged[0], self._gaps.new
         if shown is not None:
             density = self.model.log_density(self.rows.showing(shown))
         kind = Bins if self.method == "held_out" else Calibration
-        return kind.of(self._held_out(), density[counted], self.prior, self._rough_shares(counted))
+        known = self._held_out()
+        if self._is_confirmed and (like_counted := self._held_out_bands >= self.strangers.first_kept).any():
+            known = known.take(like_counted)
+        return kind.of(known, density[counted], self.prior, self._rough_shares(counted))
 
     def _held_out(self, least: float | None = None) -> Predictions:
         found = self.predictions

@@ -1,8 +1,7 @@
 """The share of rows that are unlike every known class: those that are atypical, beyond the usual number."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,43 +9,84 @@ from ...arrays import Bools, Floats, Ints
 from ...decision import log_sum_exp
 
 # Bands of typicality end here. The last band is of ordinary rows, among which no stranger can be told.
-LIMITS = np.array([1e-4, 0.01, 0.05])
-_PROMISED = np.diff([0, *LIMITS, 1])
-# The strangers in a band for each ordinary row. Its log is about uniform, so most of the prior is on next to none.
-_ODDS = (1e-10, 1e4)
+LIMITS = np.array([1e-4, 0.01, 0.05, 0.2])
+# The strangers under a limit for each row above it. Its log is about uniform, so most of the prior is on next to none.
+_ODDS = (1e-6, 1e4)
 _GRID, _ZOOMS, _USUAL_DRAWS = 120, 2, 100
-# A class's own share of a band is known no better than so many rows in it would show, unless it was measured.
-_MOST_PROMISED_ROWS = 4.0
-_PRIOR_ROWS = 0.5
-# A band is crowded if, with this probability, strangers make up at least so much of it.
-SURE, _CROWDED = 0.9, 0.2
+# Rows under a limit are left out if strangers make up so much of them, by the lower quartile, and they are not just a few.
+_CROWDED, _LEAST_CROWD = 0.5, 3
+# A wider limit must find so many times as much as a narrower one.
+_MORE = 1.1
+# Typicality's promise holds on average, and for one class or a wrong model only to about this fraction of itself.
+_PROMISE_DOUBT = 0.3
+# The same for rates measured in folds, whose models are not quite the final one.
+_FOLD_DOUBT = 0.15
 # The shares are rough, so this much of the variance between the classes' rates adds to the doubt about their mean.
 _SHARE_DOUBT = 0.02
+
+
+class Usual(NamedTuple):
+    """How often the known classes' own rows lie under each limit."""
+
+    by_class: Floats  # (label, limit)
+    mean: Floats
+    variance: Floats
+
+    @classmethod
+    def promised(cls, worth: Floats, exact: bool) -> Self:
+        """Were typicality uniform in every class. Overlap only makes rows more typical."""
+        mean = LIMITS if exact else LIMITS + 0.5 / (worth.sum() + 5)
+        variance = 1e-9 * mean**2 if exact else mean / (worth.sum() + 5) + (_PROMISE_DOUBT * mean) ** 2
+        return cls(np.tile(mean, (len(worth), 1)), mean, variance)
+
+    @classmethod
+    def measured(cls, bands: Ints, labels: Ints, units: Ints, shares: Floats) -> Self:
+        """From held-out rows, for a population with roughly these `shares`."""
+        worth = (units.max() + 1) / len(units)
+        under = np.column_stack([np.bincount(labels, bands <= b, len(shares)) for b in range(len(LIMITS))])
+        rows = worth * np.bincount(labels, minlength=len(shares))[:, None] + 2
+        rates = (worth * under + LIMITS + 0.5 * shares[:, None]) / rows
+        mean = shares @ rates
+        between = (shares + 1 / len(shares)) @ (rates - mean) ** 2
+        sampling = shares**2 @ (rates * (1 - rates) / rows)
+        return cls(rates, mean, sampling + _SHARE_DOUBT * between + (_FOLD_DOUBT * mean) ** 2)
 
 
 @dataclass(frozen=True, eq=False)
 class Strangers:
     share: Floats  # Draws.
     chance: Floats  # For each band, that a row in it is a stranger.
-    crowded: Bools  # The bands that surely hold strangers. Their rows are left out.
+    first_kept: int  # The rows of lower bands are left out.
     kept: Floats  # The share of each class's own rows that is not.
+    most: float  # The largest median share under any limit.
 
     @classmethod
-    def among(cls, bands: Ints, usual: Floats, shares: Floats, count: int, rng: np.random.Generator) -> Self:
-        """`usual` are the Dirichlet counts of each class's bands, and `shares` roughly the classes' own."""
-        found, rates = np.bincount(bands, minlength=len(_PROMISED)), usual / usual.sum(axis=1, keepdims=True)
-        mean = shares @ rates
-        variance = shares**2 @ (rates * (1 - rates) / usual.sum(axis=1, keepdims=True))
-        variance += _SHARE_DOUBT * (shares + 1 / len(shares)) @ (rates - mean) ** 2
-        size = (mean**2 / variance.clip(1e-300))[:-1]
-        known = rng.gamma(size, mean[:-1] / mean[-1] / size, (_USUAL_DRAWS, len(size)))
-        odds = np.column_stack([_excess(own, found[band], found[-1], count, rng) for band, own in enumerate(known.T)])
-        usually = mean[:-1] / mean[-1]
-        chance = odds / (odds + usually)
-        crowded = np.append(np.quantile(chance, 1 - SURE, axis=0) > _CROWDED, False)
-        total = odds.sum(axis=1)
-        share = total / (1 + usually.sum() + total)
-        return cls(share, np.append(chance.mean(axis=0), 0), crowded, rates @ ~crowded)
+    def among(cls, bands: Ints, usual: Usual, count: int, rng: np.random.Generator) -> Self:
+        """Every limit gives a lower bound. A wider one is noisier, and is taken only if it clearly finds more."""
+        found = np.bincount(bands, minlength=len(LIMITS) + 1)
+        size, odds = usual.mean**2 / usual.variance, usual.mean / (1 - usual.mean)
+        known = rng.gamma(size, odds / size, (_USUAL_DRAWS, len(LIMITS))).T
+        excess = np.array(
+            [
+                _excess(own, n, len(bands) - n, count, rng)
+                for own, n in zip(known, found.cumsum().tolist(), strict=False)
+            ]
+        )
+        shares, limit = excess / (1 + odds[:, None] + excess), 0
+        low, high = np.quantile(shares, [0.25, 0.75], axis=1)
+        for wider in range(1, len(LIMITS)):
+            limit = wider if low[wider] > max(_MORE * high[limit], LIMITS[wider] / 10) else limit
+        crowding = excess[limit] / (excess[limit] + odds[limit])
+        crowded = np.quantile(crowding, 0.25) > _CROWDED and found[: limit + 1].sum() >= _LEAST_CROWD
+
+        share, chance = shares[limit], np.zeros(len(found))
+        expected = np.diff(usual.mean, prepend=0)[: limit + 1] * len(bands) * (1 - share.mean())
+        surplus = (found[: limit + 1] - expected).clip(1e-12)
+        chance[: limit + 1] = surplus / surplus.sum() * crowding.mean() * found[: limit + 1].sum()
+        kept = 1 - usual.by_class[:, limit] * crowded
+        return cls(
+            share, (chance / found.clip(1)).clip(max=1), (limit + 1) * crowded, kept, np.median(shares, axis=1).max()
+        )
 
 
 def bands_of(typicality: Floats, log_density: Floats, allowed: Bools) -> Ints:
@@ -55,22 +95,8 @@ def bands_of(typicality: Floats, log_density: Floats, allowed: Bools) -> Ints:
     return np.searchsorted(LIMITS, most, side="right")
 
 
-def promised_bands(worth: Floats, exact: bool) -> Floats:
-    """Dirichlet counts over (label, band), were typicality uniform in every class. Overlap only makes it higher."""
-    rows = np.full(len(worth), 1e9) if exact else (worth + 1).clip(max=_MOST_PROMISED_ROWS / _PROMISED[-2])
-    return rows[:, None] * _PROMISED + (0 if exact else _PRIOR_ROWS / len(worth) / len(LIMITS))
-
-
-def measured_bands(strangers_under: Callable[[float], Bools], labels: Ints, units: Ints, n_classes: int) -> Floats:
-    """The same from held-out rows, for a model whose typicality may promise too much."""
-    bands = np.sum([~strangers_under(float(limit)) for limit in LIMITS], axis=0)
-    counts = np.zeros((n_classes, len(_PROMISED)))
-    np.add.at(counts, (labels, bands), (units.max() + 1) / len(units))
-    return counts + _PROMISED + _PRIOR_ROWS / len(LIMITS)
-
-
 def _excess(known: Floats, found: int, ordinary: int, count: int, rng: np.random.Generator) -> Floats:
-    """Draws of a band's strangers for each ordinary row, given draws of the known classes' rows in it."""
+    """Draws of the strangers under a limit for each row above it, given draws of the same for the known classes."""
     low, high = np.log(_ODDS)
     for _ in range(_ZOOMS):
         grid, step = np.linspace(low, high, _GRID, retstep=True)
