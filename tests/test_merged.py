@@ -140,3 +140,10 @@ def test_groups_may_take_any_names():
 def test_bad_groups_are_refused(groups, message):
     with pytest.raises(ValueError, match=message):
         bd.BayesClassifier.from_densities({k: stats.norm() for k in "abd"}).merged(groups)
+
+
+def test_the_parameters_stay_those_of_the_classes(fine):
+    merged = fine.merged(GROUPS)
+    assert bd.pymc_model(merged).coords["label"] == tuple("abcd")
+    assert merged.idata_["posterior"]["mu"].equals(fine.idata_["posterior"]["mu"])
+    assert all(member.classes_.tolist() == ["b", "c", "outer"] for member in getattr(merged, "members_", {}).values())

@@ -13,7 +13,7 @@ LIMITS = np.array([1e-4, 0.01, 0.05, 0.2])
 # The strangers under a limit for each row above it. Its log is about uniform, so most of the prior is on next to none.
 _ODDS = (1e-6, 1e4)
 _GRID, _ZOOMS, _USUAL_DRAWS = 120, 2, 100
-# Rows under a limit are left out if strangers make up so much of them, by the lower quartile, and they are not just a few.
+# Rows under a limit are left out if strangers make up so much of them, by the lower quartile, and there are so many.
 _CROWDED, _LEAST_CROWD = 0.5, 3
 # A wider limit must find so many times as much as a narrower one.
 _MORE = 1.1
