@@ -18,6 +18,7 @@ from ..inputs.rows import Rows
 from ..inputs.sample import Sample
 from ..kernels.tiles import sum_terms
 from ..records import saved
+from .blocks.block import Piece
 from .chains import run_chains
 from .densities.ellipsoids import Ellipsoids
 from .densities.terms import Terms
@@ -29,6 +30,8 @@ from .structure import Structure, Values
 # blocks of about so many numbers.
 _PIECE_SIZE, _LEAST_PIECE, _BLOCK_SIZE = 2_000_000, 30, 200_000
 _WEIGHT_STREAM, _BOUND_STREAM = 9, 10
+# A rough interval draws about so many components for a row, over all classes.
+_LEADING_COMPONENTS = 10
 # The distinct draws of the chance of a row's bounds, within one piece.
 _BOUND_DRAWS = 250
 # Past this many nanoseconds, an exact trace draws no covariance matrices.
@@ -66,15 +69,12 @@ class StatesPosterior(ComponentPosterior):
 
     def log_density_draws(self, rows: Rows, log_prior: Floats, count: int) -> Floats:
         # The pieces must not depend on the number of rows, or a row's interval would depend on its neighbours.
-        floats = count * self.structure.components * (200 + 3 * rows.width)
+        floats = count * self._drawn_per_class * self.n_classes * (200 + 3 * rows.width)
         pieces = min(count, max(min(len(self.states), -(-count // _LEAST_PIECE)), floats // _PIECE_SIZE))
-        sizes = np.diff(np.arange(pieces + 1) * count // pieces).tolist()
-        outs = [
-            self._piece(
-                rows, log_prior, piece * len(self.states) // pieces, size, [self.sampling.seed, Stream.INTERVALS, piece]
-            )
-            for piece, size in enumerate(sizes)
-        ]
+        outs = []
+        for piece, size in enumerate(np.diff(np.arange(pieces + 1) * count // pieces).tolist()):
+            seed = (self.sampling.seed, Stream.INTERVALS, piece)
+            outs.append(self._piece(rows, log_prior, piece * len(self.states) // pieces, size, seed))
         return (np.concatenate(outs, axis=2) if pieces > 1 else outs[0]).transpose(2, 0, 1)
 
     def trace(self, sample: Sample | None, per_chain: int | None = None) -> Groups:
@@ -107,38 +107,45 @@ class StatesPosterior(ComponentPosterior):
         values, wanted = Values.join(runs), place * size + index % size
         return values if np.array_equal(wanted, np.arange(len(values))) else values.take(wanted)
 
-    def _piece(self, rows: Rows, log_prior: Floats, state: int, count: int, seed: list[int]) -> Floats:
+    @property
+    def _drawn_per_class(self) -> int:
+        most = max(2, _LEADING_COMPONENTS // self.n_classes) if self.sampling.rough_intervals else np.inf
+        return int(min(self.structure.per_class, most))
+
+    def _piece(self, rows: Rows, log_prior: Floats, state: int, count: int, seed: tuple[int, ...]) -> Floats:
         """`log_density_draws` within one state, over (obs, label, draw)."""
         structure, components = self.structure, self.structure.components
-        label = np.arange(components) // structure.per_class
         terms = self._terms if self.exact else self._terms.take(slice(state * components, (state + 1) * components))
         joint = terms.retarget(np.arange(components), terms.log_weight).log_density(rows).T
-        share = decision.probabilities(joint + log_prior[:, label])
+        chosen, make_up = _leading(joint.reshape(len(rows), self.n_classes, structure.per_class), self._drawn_per_class)
+        label = np.arange(chosen.shape[1]) // self._drawn_per_class
+        share = decision.probabilities(np.take_along_axis(joint, chosen, 1) + (log_prior + make_up)[:, label])
+        piece = Piece(chosen, share, count, seed)
         parts = [
-            block.log_density_draws(own, state, rows.values, share, count, [*seed, block.stream])
+            block.log_density_draws(own, state, rows.values, piece._replace(seed=(*seed, block.stream)))
             for block, own in zip(structure.blocks, self.states.blocks, strict=True)
         ]
-        total = reduce(iadd, parts) if parts else np.zeros((len(rows), components, count))
+        total = reduce(iadd, parts) if parts else np.zeros((*chosen.shape, count))
         if rows.has_bounds:
-            self._add_bounds(rows, state, seed, total)
+            self._add_bounds(rows, state, piece, total)
         if structure.per_class == 1:
             return total
-        weights = structure.draw_weights(
-            self.states.weights[[state] * count], np.random.default_rng([*seed, _WEIGHT_STREAM])
-        )
-        total += np.log(weights).reshape(count, components).T
+        rng = np.random.default_rng([*seed, _WEIGHT_STREAM])
+        weights = structure.draw_weights(self.states.weights[[state] * count], rng)
+        total += np.ascontiguousarray(np.log(weights).reshape(count, components).T)[chosen]
         out = np.empty((len(rows), self.n_classes, count))
-        sum_terms(total, np.zeros(components), label, out)
+        sum_terms(total, np.zeros(len(label)), label, out)
+        out += make_up[..., None]
         return out
 
-    def _add_bounds(self, rows: Rows, state: int, seed: list[int], total: Floats) -> None:
+    def _add_bounds(self, rows: Rows, state: int, piece: Piece, total: Floats) -> None:
         """The chance of the bounds given the other cells, from plain draws: those cells say nothing about it."""
-        at, count = np.flatnonzero(rows.bounded.any(axis=1)), min(total.shape[2], _BOUND_DRAWS)
-        tables = rows[at], rows[at].without_bounds
+        at, count = np.flatnonzero(rows.bounded.any(axis=1)), min(piece.count, _BOUND_DRAWS)
         for block, own in zip(self.structure.blocks, self.states.blocks, strict=True):
             if rows.bounded[:, block.columns].any():
-                whole, others = block.plain_draws(own, state, count, [*seed, _BOUND_STREAM, block.stream], *tables)
-                total[at] += (whole - others)[..., np.arange(total.shape[2]) % count]
+                plain = Piece(piece.chosen[at], piece.share[at], count, (*piece.seed, _BOUND_STREAM, block.stream))
+                whole, others = block.plain_draws(own, state, plain, rows[at], rows[at].without_bounds)
+                total[at] += (whole - others)[..., np.arange(piece.count) % count]
 
     @property
     def _method(self) -> str:
@@ -178,3 +185,16 @@ class StatesPosterior(ComponentPosterior):
             return super()._incomplete_typicality(values, log_density)
         top, seen = shapes.tops(values)
         return shapes.chance_beyond(top - log_density.T, seen).T
+
+
+def _leading(joint: Floats, count: int) -> tuple[Ints, Floats]:
+    """Each class's likeliest components, from `joint` over (obs, label, component of the class).
+
+    Also the log factor, over (obs, label), by which they stand for the rest.
+    """
+    n, classes, per_class = joint.shape
+    if count == per_class:
+        return np.tile(np.arange(classes * per_class), (n, 1)), np.zeros((n, classes))
+    best = np.argpartition(-joint, count - 1, axis=2)[..., :count]
+    make_up = decision.log_sum_exp(joint, axis=2) - decision.log_sum_exp(np.take_along_axis(joint, best, 2), axis=2)
+    return (best + per_class * np.arange(classes)[:, None]).reshape(n, classes * count), make_up

@@ -62,6 +62,11 @@ class Predictor(ABC):
     def width(self) -> int:
         """Roughly how many numbers `log_density` handles for one row. It sets the size of chunks."""
 
+    @property
+    def interval_draws(self) -> int:
+        """The draws behind a credible interval."""
+        return self.sampling.total
+
     def describe(self) -> list[str]:
         """The model, then its priors, in plain sentences."""
         return [f"The model is a {type(self).__name__}."]

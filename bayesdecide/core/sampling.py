@@ -53,7 +53,7 @@ class Stream(IntEnum):
     RATES = 82
 
 
-@saved("sampling", "sampler draws chains seed options states rough_typicality quiet")
+@saved("sampling", "sampler draws chains seed options states rough_typicality rough_intervals quiet")
 @dataclass(frozen=True)
 class Sampling:
     sampler: str = "auto"
@@ -63,6 +63,7 @@ class Sampling:
     options: Mapping[str, Any] = field(default_factory=dict)  # For `pm.sample`.
     states: int | None = None  # If set, Gibbs makes a short run for so many states in place of its long chains.
     rough_typicality: bool = False  # Enough for a stack, which ranks the result again.
+    rough_intervals: bool = False  # They draw only the components that are likeliest for a row.
     quiet: bool = False  # No progress bar.
 
     @property
@@ -79,7 +80,7 @@ class Sampling:
 
     def for_member(self, states: int) -> Self:
         """For one of the many fits behind a stack."""
-        return replace(self, states=states, rough_typicality=True, quiet=True)
+        return replace(self, states=states, rough_typicality=True, rough_intervals=True, quiet=True)
 
     def runs(self, floats_per_draw: int, per_chain: int | None = None) -> Iterator[Ints]:
         """Positions of the first `per_chain` draws of every chain, in runs small enough to hold at once."""

@@ -44,19 +44,21 @@ class DiagonalNoise(NamedTuple):
 def tilt_dense(
     rows: Floats,
     frame: Frame,
-    mean: Floats,
-    kappa: Floats,
+    all_means: Floats,
+    all_kappas: Floats,
     whitener: Floats,
     nu: Floats,
     df: float,
+    chosen: Ints,
     share: Floats,
     jitter: float,
     noise: DenseNoise,
     out: Floats,
 ) -> None:
-    """out (obs, component, draw), for one state of the normal-inverse-Wishart posterior."""
+    """out (obs, chosen component, draw), for one state of the normal-inverse-Wishart posterior."""
     _, components, draws = out.shape
-    groups, d = len(whitener), len(frame.columns)
+    groups, d = min(len(whitener), components), len(frame.columns)
+    mean, kappa, group = np.empty((components, d)), np.empty(components), np.empty(components, np.int64)
     members, directions = components // groups, noise.bartlett.shape[2]
     values, holes = np.empty(d), np.empty(d, np.int64)
     coordinates, distance = np.empty((components, directions)), np.empty(components)
@@ -69,13 +71,17 @@ def tilt_dense(
         seen, log_units = d - count, 0.0
         for j in range(d):
             log_units += 0.0 if math.isnan(rows[i, frame.columns[j]]) else math.log(frame.scale[j])
+        for c in range(components):
+            kappa[c], group[c] = all_kappas[chosen[i, c]], chosen[i, c] % len(whitener)
+            for j in range(d):
+                mean[c, j] = all_means[chosen[i, c], j]
         for g in range(groups):
             own = slice(g * members, (g + 1) * members)
             log_scale[g] = -log_units + _geometry(
-                values, holes[:count], mean[own], whitener[g], share[i, own], coordinates[own], distance[own]
+                values, holes[:count], mean[own], whitener[group[g]], share[i, own], coordinates[own], distance[own]
             )
         for c in range(components):
-            dof = nu[c // members] - d + 1
+            dof = nu[group[c]] - d + 1
             weight[c] = _weight(distance[c], kappa[c], dof, df, seen)
             level[c] = _log_ratio(share[i, c], _log_t(distance[c], kappa[c], weight[c], dof, seen))
             level[c] += 0.5 * seen * math.log(weight[c] / (2 * math.pi))
@@ -110,16 +116,13 @@ def tilt_dense(
                     for s in range(size):
                         along[s] = 0.0
                     for a in range(j, directions):
-                        entry, length = noise.bartlett[int(added), g, a, j, first:], moved[a]
+                        entry, length = noise.bartlett[int(added), group[c], a, j, first:], moved[a]
                         for s in range(size):
                             along[s] += length * entry[s]
                     for s in range(size):
                         q[s] += along[s] * along[s]
-                z, rest, log_det = (
-                    noise.along[c, first:],
-                    noise.across[c, first:],
-                    noise.log_det[int(added), g, first:],
-                )
+                z, rest = noise.along[chosen[i, c], first:], noise.across[chosen[i, c], first:]
+                log_det = noise.log_det[int(added), group[c], first:]
                 error, tilt, half_weight = 1 / math.sqrt(strength), level[c], 0.5 * weight[c]
                 shift = log_scale[g] + constant
                 for s in range(size):
@@ -205,12 +208,13 @@ def tilt_diagonal(
     nu: Floats,
     df: float,
     spherical: bool,
+    chosen: Ints,
     share: Floats,
     jitter: float,
     noise: DiagonalNoise,
     out: Floats,
 ) -> None:
-    """out (obs, component, draw), for one state of independent normal-inverse-χ² posteriors."""
+    """out (obs, chosen component, draw), for one state of independent normal-inverse-χ² posteriors."""
     _, components, draws = out.shape
     d = len(frame.columns)
     values, holes, edges = np.empty(d), np.empty(d, np.int64), np.empty(components + 1, np.int64)
@@ -220,11 +224,11 @@ def tilt_diagonal(
     for i in range(len(rows)):
         load_row(rows[i], frame, values, holes)
         _allot(share[i], jitter, draws, edges)
-        for c in range(components):
-            exact, first, last = out[i, c], edges[c], edges[c + 1]
+        for slot in range(components):
+            c, exact, first, last = chosen[i, slot], out[i, slot], edges[slot], edges[slot + 1]
             for s in range(draws):
                 exact[s] = gaussian[s] = 0.0
-            level = _log_ratio(share[i, c], 0.0)
+            level = _log_ratio(share[i, slot], 0.0)
             # Cells that share a variance form one run: all of them, or each alone.
             for begin in range(0, d, d if spherical else 1):
                 end = d if spherical else begin + 1

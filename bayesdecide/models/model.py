@@ -323,9 +323,9 @@ class Model(ABC):
         """`probability`, `lower`, `upper`, `mcse`, `log_joint` and `typicality`, each over (obs, label)."""
         names = ("probability", "lower", "upper", "mcse", "log_joint", "typicality")
         out: dict[str, Floats] = {name: np.empty((len(rows), len(self.classes))) for name in names}
-        count = self.fit.sampling.total
+        count = self.fit.interval_draws
         with np.errstate(divide="ignore"):
-            log_shares = np.asfortranarray(np.log(self.class_prior_draws(prior)))[:, None]
+            log_shares = np.asfortranarray(np.log(self.class_prior_draws(prior)[:count]))[:, None]
 
         def summarise(at: slice, chunk: Rows) -> None:
             density, out["typicality"][at], _ = self.judge(chunk)

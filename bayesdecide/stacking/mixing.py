@@ -25,7 +25,7 @@ class Member:
     fit: Posterior
 
 
-@saved("mix", "sampling n_classes members log_prior ranks")
+@saved("mix", "sampling n_classes members log_prior ranks draws_per_interval")
 @dataclass(frozen=True, eq=False)
 class Mix(Predictor):
     """Its log density is log P(k | x) + log q(x) − log π_k, where q mixes the members' p(x).
@@ -37,6 +37,11 @@ class Mix(Predictor):
     members: tuple[Member, ...]  # Heaviest first.
     log_prior: Floats
     ranks: Floats  # The held-out rows' mixed typicalities in their own class, sorted.
+    draws_per_interval: int | None = None  # None is all of them.
+
+    @property
+    def interval_draws(self) -> int:
+        return self.draws_per_interval or self.sampling.total
 
     @property
     def width(self) -> int:

@@ -29,6 +29,8 @@ from .weights import Votes
 _USUAL_DRAWS, _PRECISION, _FEWEST_STATES, _USUAL_STATES, _MOST_STATES = 2000, 0.007, 4, 16, 96
 # The nanoseconds that a row may take, as a constant and for each class: about what a random forest takes.
 _ROW_TIME, _CLASS_TIME = 5000, 3000
+# An interval's limits are then right to 1% of its mass, and the members' states limit them more than that.
+_INTERVAL_DRAWS = 500
 CONCENTRATION = 0.1
 
 
@@ -139,8 +141,16 @@ class Stack(Settings):
                 beyond[fold.test] = Reach.of(sample.take(fold.train).distinct).beyond(sample.rows[fold.test])
         describers = self._rank_describers(densities[own].clip(-1e300) @ worth, validation.in_own_units)
         rows = (sample.labels, sample.units, sample.table_positions)
+        interval_draws = min(sampling.total, max(_INTERVAL_DRAWS, sampling.total * _INTERVAL_DRAWS // _USUAL_DRAWS))
         return (
-            Mix(replace(sampling, sampler="nuts") if serial else sampling, len(log_prior), members, log_prior, ranks),
+            Mix(
+                replace(sampling, sampler="nuts") if serial else sampling,
+                len(log_prior),
+                members,
+                log_prior,
+                ranks,
+                interval_draws,
+            ),
             Validation(held_out, beyond, *rows, len(folds), np.array(by_fold), draws, describers, mcse),
         )
 

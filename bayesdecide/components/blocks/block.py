@@ -29,6 +29,15 @@ class Graph(NamedTuple):
     observe: Callable[[Ints], None] | None
 
 
+class Piece(NamedTuple):
+    """A run of interval draws from one state."""
+
+    chosen: Ints  # (obs, chosen component): the components that are drawn for each row,
+    share: Floats  # and the chance that it belongs to each.
+    count: int
+    seed: tuple[int, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Block[States: tuple[Any, ...], Parameters: tuple[Any, ...]](ABC):
     """The prior of some columns. States and parameters are named tuples of arrays, with one of each on axis 0."""
@@ -125,23 +134,18 @@ class Block[States: tuple[Any, ...], Parameters: tuple[Any, ...]](ABC):
         """Which of its cells count as missing."""
         return np.isnan(values[:, self.columns])
 
-    def log_density_draws(
-        self, states: States, state: int, values: Floats, share: Floats, count: int, seed: list[int]
-    ) -> Floats:
-        """`Predictor.log_density_draws` within one state, over (obs, component, draw), for rows with no bounds.
+    def log_density_draws(self, states: States, state: int, values: Floats, piece: Piece) -> Floats:
+        """`Predictor.log_density_draws` within one state, over (obs, chosen component, draw), with no bounds."""
+        return self.plain_draws(states, state, piece, Rows(values))[0]
 
-        `share` (obs, component) is the chance that the row belongs to each component. Plain draws ignore it.
-        """
-        return self.plain_draws(states, state, count, seed, Rows(values))[0]
-
-    def plain_draws(self, states: States, state: int, count: int, seed: list[int], *tables: Rows) -> list[Floats]:
-        """The log densities of each table under the same draws from one state, over (obs, component, draw)."""
-        densities = self.densities(self.draw(states, np.full(count, state), np.random.default_rng(seed)))
+    def plain_draws(self, states: States, state: int, piece: Piece, *tables: Rows) -> list[Floats]:
+        """The log densities of each table under the same draws from one state, which ignore the shares."""
+        densities = self.densities(self.draw(states, np.full(piece.count, state), np.random.default_rng(piece.seed)))
         results: list[Floats] = []
         for rows in tables:
-            out = np.zeros((count * self.components, len(rows)))
+            out = np.zeros((piece.count * self.components, len(rows)))
             densities.add_log_density(rows, out)
-            results.append(np.ascontiguousarray(out.reshape(count, self.components, len(rows)).T))
+            results.append(out.reshape(piece.count, self.components, -1).T[np.arange(len(rows))[:, None], piece.chosen])
         return results
 
     def gaussians(self, draws: Parameters) -> tuple[Floats, Floats] | None:

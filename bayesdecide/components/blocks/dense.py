@@ -21,7 +21,7 @@ from ...records import saved
 from ..densities.base import take
 from ..densities.ellipsoids import EXACT_POINTS, Ellipsoids
 from ..densities.tails import predictive_t
-from .block import Graph, Reader, flat
+from .block import Graph, Piece, Reader, flat
 from .dense_graph import dense_graph
 from .measured import MEASURED_FIELDS, Measured
 
@@ -172,18 +172,18 @@ class Dense(Measured[DenseStates, DenseDraws]):
         df = np.broadcast_to(draws.df[:, None], draws.mu.shape[:2])
         return Ellipsoids.of(self.frame, draws.root, draws.mu, 1 / df, df, EXACT_POINTS)
 
-    def log_density_draws(
-        self, states: DenseStates, state: int, values: Floats, share: Floats, count: int, seed: list[int]
-    ) -> Floats:
+    def log_density_draws(self, states: DenseStates, state: int, values: Floats, piece: Piece) -> Floats:
         posterior = (states.mean[state], states.kappa[state], states.whitener[state], states.nu[state])
         seen = (~np.isnan(values[:, self.columns])).sum(axis=1)
-        out = np.empty((len(values), self.components, count))
+        out = np.empty((*piece.chosen.shape, piece.count))
         out[seen == 0] = 0.0
+        directions = DIRECTIONS if out.shape[1] == self.components else DIRECTIONS // 2
         for d in np.unique(seen[seen > 0]).tolist():
             which, nu = np.flatnonzero(seen == d), tuple(states.nu[state] - len(self.columns) + d)
             part = out if len(which) == len(values) else out[which]
-            noise = _noise(nu, d, self.components, count, (*seed, d))
-            tilt_dense(values[which], self.frame, *posterior, states.df[state], share[which], *noise, part)
+            noise = _noise(nu, d, self.components, directions, piece.count, (*piece.seed, d))
+            rows = (piece.chosen[which], piece.share[which])
+            tilt_dense(values[which], self.frame, *posterior, states.df[state], *rows, *noise, part)
             if part is not out:
                 out[which] = part
         return out
@@ -222,11 +222,11 @@ class Dense(Measured[DenseStates, DenseDraws]):
 
 @lru_cache(maxsize=16)  # Every chunk of rows needs the same noise.
 def _noise(
-    nu: tuple[float, ...], d: int, components: int, count: int, seed: tuple[int, ...]
+    nu: tuple[float, ...], d: int, components: int, directions: int, count: int, seed: tuple[int, ...]
 ) -> tuple[float, DenseNoise]:
     """For Wisharts in d dimensions with `nu` degrees of freedom, and with one more."""
     rng, groups = np.random.default_rng(seed), len(nu)
-    directions = min(DIRECTIONS, d, components // groups)
+    directions = min(directions, d, components // groups)
     chi2 = rng.chisquare((np.array(nu)[:, None] + 1 - np.arange(d + 1))[..., None], (groups, d + 1, count))
     bartlett = np.stack([rng.standard_normal((groups, directions, directions, count))] * 2)
     for added in (0, 1):

@@ -17,7 +17,7 @@ from ...records import saved
 from ..densities.axes import Cells, Spheres
 from ..densities.base import take
 from ..densities.tails import predictive_t
-from .block import Graph, Reader, flat
+from .block import Graph, Piece, Reader, flat
 from .cell_graph import cell_graph
 from .measured import MEASURED_FIELDS, Measured
 
@@ -116,16 +116,14 @@ class Diagonal(Measured[DiagonalStates, DiagonalDraws]):
         df = np.broadcast_to(draws.df[:, None, None], draws.mu.shape)
         return Cells.of(self.frame, *map(flat, (draws.mu, draws.precision / (1 if self.gaussian else df), df)))
 
-    def log_density_draws(
-        self, states: DiagonalStates, state: int, values: Floats, share: Floats, count: int, seed: list[int]
-    ) -> Floats:
-        rng, own = np.random.default_rng(seed), take(states, state)
+    def log_density_draws(self, states: DiagonalStates, state: int, values: Floats, piece: Piece) -> Floats:
+        rng, own, count = np.random.default_rng(piece.seed), take(states, state), piece.count
         nu = own.nu[:, :1] if self.spherical else own.nu
         chi2 = rng.chisquare(nu[..., None], (*nu.shape, count))
         noise = DiagonalNoise(chi2, *rng.standard_normal((2, *own.mean.shape, count)))
-        out = np.empty((len(values), self.components, count))
+        out = np.empty((*piece.chosen.shape, count))
         posterior = (own.mean, own.kappa, own.psi, own.nu, own.df, self.spherical)
-        tilt_diagonal(values, self.frame, *posterior, share, rng.random(), noise, out)
+        tilt_diagonal(values, self.frame, *posterior, piece.chosen, piece.share, rng.random(), noise, out)
         return out
 
     def covariances(self, draws: DiagonalDraws) -> Floats:
