@@ -3,6 +3,7 @@
 import io
 import zlib
 from collections.abc import Callable
+from compression import zstd
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -31,7 +32,7 @@ def write(path: str | PathLike[str], state: Any, tree: "xr.DataTree") -> None:
     import xarray as xr
 
     records, arrays = pack(state)
-    parts: dict[str, Any] = {"records": records, "arrays": arrays}
+    parts: dict[str, Any] = {"records": zstd.compress(records), "arrays": zstd.compress(arrays)}
     groups = {node.path: _portable(node.to_dataset(inherit=False)) for node in tree.subtree}
     groups["/"].attrs["format_version"] = FORMAT_VERSION
     groups[_STATE] = xr.Dataset({name: (f"{name}_byte", np.frombuffer(part, np.uint8)) for name, part in parts.items()})
@@ -48,10 +49,11 @@ def read(path: str | PathLike[str], functions: Callable[[str], Any]) -> tuple[An
         if file.read(len(_HDF5)) != _HDF5:
             raise _foreign(path)
     content = Path(path).expanduser().read_bytes()
-    version, records, arrays = _state(content, path)
+    version, *parts = _state(content, path)
+    records, arrays = (part.tobytes() if version == 1 else zstd.decompress(part.tobytes()) for part in parts)
     upgrades = [_UPGRADES[older] for older in range(version, FORMAT_VERSION)]
     try:
-        return unpack(records.tobytes(), arrays, functions, upgrades), _HeldTree(content)
+        return unpack(records, memoryview(arrays), functions, upgrades), _HeldTree(content)
     except UnknownRecordError as error:
         raise ValueError(
             f"{path} names the record {error}, which this version of bayesdecide does not have. "
