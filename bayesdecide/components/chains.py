@@ -26,6 +26,8 @@ _SPACING_TIME, _WIDEST_SPACING = 1e6, 12
 FEWEST_ROWS = 3.0
 # Each row weighs Gamma(a, a) in a predicting state, so that no two states differ by just one row.
 _BLUR_SHAPE = 10.0
+# No row may make up more of its component's mean, as one could beside others that heavy tails play down.
+_LARGEST_PULL, _PULL_ROUNDS = 0.45, 4
 
 
 class Schedule(NamedTuple):
@@ -165,7 +167,22 @@ class Chain:
         if self.structure.per_class > 1:
             self._sweep(np.array([slot]), FEWEST_ROWS, kept)
         self.allocation.worth[:] *= self.rng.gamma(_BLUR_SHAPE, 1 / _BLUR_SHAPE, len(self.allocation.worth))
+        if self.structure.per_class > 1:
+            self._limit_pulls()
         self._sweep(np.array([slot]), 0.0, kept)
+
+    def _limit_pulls(self) -> None:
+        component, worth = self.allocation.component, self.allocation.worth
+        tails = self.structure.blocks[-1].tail_weights(self.blocks[-1])
+        for _ in range(_PULL_ROUNDS):
+            pull = worth * tails + 1e-300
+            others = np.bincount(component, pull)[component] - pull
+            # A class's only rows cannot be hidden, and must still count.
+            worth *= np.where(
+                self.allocation.members[component] >= FEWEST_ROWS,
+                np.minimum(others / pull * _LARGEST_PULL / (1 - _LARGEST_PULL), 1),
+                1,
+            )
 
     def _sweep(self, slots: Ints, least: float, kept: Kept) -> None:
         sweep(slots, least, self.allocation, self.blocks, kept, self.rng)

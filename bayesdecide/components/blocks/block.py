@@ -121,6 +121,10 @@ class Block[States: tuple[Any, ...], Parameters: tuple[Any, ...]](ABC):
         """Where a chain's rows lie, (obs, dimension), for a first clustering. With no dimensions, it is random."""
         return np.empty((count, 0))
 
+    def tail_weights(self, chain: Any) -> Floats | float:
+        """What multiplies each row's part in its component's mean."""
+        return 1.0
+
     def blur(self, states: States, occupied: Bools, rng: np.random.Generator) -> States:
         """With noise wherever the states could be combined to give a row. `occupied` is (state, component)."""
         return states

@@ -29,6 +29,7 @@ MEASURED_FIELDS = (
 )
 # A stored mean is moved by this share of its own uncertainty, which hides a row's part in it.
 _BLUR = 0.5
+_LARGEST_ROUNDED = 1000.0
 
 
 class Hyper(NamedTuple):
@@ -146,9 +147,13 @@ class Measured[States: tuple[Any, ...], Parameters: tuple[Any, ...]](Block[State
     def positions(self, chain: Any, count: int) -> Floats:
         return chain.x
 
+    def tail_weights(self, chain: Any) -> Floats:
+        return chain.tail.reshape(len(chain.tail), -1).mean(axis=1)
+
     def blur(self, states: Any, occupied: Bools, rng: np.random.Generator) -> Any:
         draws: Any = self.draw(states, np.arange(len(occupied)), rng)
-        return states._replace(mean=states.mean + _BLUR * occupied[..., None] * (draws.mu - states.mean))
+        blurred = states._replace(mean=states.mean + _BLUR * occupied[..., None] * (draws.mu - states.mean))
+        return type(states)(*(_rounded(array) if array.ndim > 2 else array for array in blurred))
 
     def variables(self, draws: Any, weights: Floats, most: int) -> Variables:
         """A mixture's `mu` and `cov` are those of the whole class. A Student-t has `scale` in place of `cov`."""
@@ -188,3 +193,9 @@ class Measured[States: tuple[Any, ...], Parameters: tuple[Any, ...]](Block[State
     def _stated_or(self, others: Hyper) -> Hyper:
         stated = (self.mean_strength, self.df, self.pooling)
         return Hyper(*(other if value is None else value for value, other in zip(stated, others, strict=True)))
+
+
+def _rounded(array: Floats) -> Floats:
+    """Digits past single precision say nothing after the blur, and without them a file is half the size."""
+    single = array.clip(-_LARGEST_ROUNDED, _LARGEST_ROUNDED).astype(np.float32)
+    return np.where(np.abs(array) < _LARGEST_ROUNDED, single, array)
