@@ -19,9 +19,16 @@ from .stack import Stack
 _MOST_INDICATORS = 200
 # Every fold keeps its covariances, so memory limits the measurements that can have one.
 _MOST_CORRELATED = 2500
-_CONCENTRATION, _CAUTIOUS_CONCENTRATION = 0.05, 0.3
-# Classes with fewer independent rows than this, on average, are better served by cautious members.
+_CONCENTRATION, _CAUTIOUS_CONCENTRATION = 0.03, 0.3
+# Classes with fewer independent rows than this, on average, get cautious members, and with half as many a prior
+# that favours those.
 _FEW_ROWS = 50
+# More states in a fold cost time in proportion, and gave no better weights.
+_FOLD_STATES = 8
+# The long chains of a describing model take about ten times as long as its part in the stack.
+_DESCRIBING_SECONDS = 0.15
+# With more measurements than this for each row, clusters are noise.
+_MOST_CLUSTERED = 2
 
 
 class Candidate(NamedTuple):
@@ -40,11 +47,10 @@ def default_stack(sample: Sample) -> Stack:
         if candidate.seconds <= budget or not chosen:
             chosen.append(candidate)
             budget -= candidate.seconds
-    spare = budget / shape.budget  # The costs are for 8 states.
     return Stack(
         {candidate.name: candidate.family for candidate in chosen},
         cv=5 if shape.rows <= 20_000 else 3,
-        fold_states=24 if spare > 0.6 else 16 if spare > 0.4 else 8,
+        fold_states=_FOLD_STATES,
         concentration={candidate.name: candidate.concentration for candidate in chosen},
         describers=[candidate.name for candidate in chosen if candidate.describes],
     )
@@ -95,12 +101,13 @@ def _cautious(shape: Shape) -> Iterator[Candidate]:
     """Their means are drawn together, and their spreads towards those of the whole table."""
     if shape.worth >= _FEW_ROWS * shape.classes:
         return
+    prior = _CAUTIOUS_CONCENTRATION if 2 * shape.worth < _FEW_ROWS * shape.classes else _CONCENTRATION
     naive = StudentT("diag", df=4, prior=Prior(mean_strength=1, cov_strength=30, between=1, level_concentration=2))
-    yield Candidate("cautious naive Bayes", naive, shape.seconds("diag", tails=True), False, _CAUTIOUS_CONCENTRATION)
+    yield Candidate("cautious naive Bayes", naive, shape.seconds("diag", tails=True), False, prior)
     if shape.levels <= _MOST_INDICATORS:
         linear = Indicators(StudentT("tied", df=4, prior=Prior(mean_strength=5, cov_strength=3, between=1)))
         cost = shape.seconds("tied", tails=True, d=shape.measurements + shape.levels)
-        yield Candidate("cautious linear", linear, cost, False, _CAUTIOUS_CONCENTRATION)
+        yield Candidate("cautious linear", linear, cost, False, prior)
 
 
 def _quadratic(shape: Shape) -> Iterator[Candidate]:
@@ -142,10 +149,12 @@ def _clusters(shape: Shape) -> Iterator[Candidate]:
     if (keep := min(round(0.3 * (d + shape.categories)), 30)) > 0:
         family = Screened(Unskewed(clusters(3, "full", 4, _shared(keep, 0.9))), keep)
         yield Candidate("clusters in the telling columns", family, cost("full", 3, d=min(d, keep), screens=keep))
-    yield Candidate("two clusters", clusters(2, "tied", np.inf, Prior(weight_concentration=1)), cost("tied", 2))
-    if d:
+    family, seconds = clusters(2, "tied", np.inf, Prior(weight_concentration=1)), cost("tied", 2)
+    yield Candidate("two clusters", family, seconds, describes=seconds < _DESCRIBING_SECONDS)
+    if 0 < d <= max(100, _MOST_CLUSTERED * shape.rows):
         family = clusters(16, "diag", np.inf, _shared(4, 0, None))
-        yield Candidate("many axis-aligned clusters", family, cost("diag", 16))
+        yield Candidate("many axis-aligned clusters", family, cost("diag", 16), describes=False)
     yield Candidate("a few clusters", Unskewed(clusters(4, "tied", 8, _shared(d, 0.9, None))), cost("tied", 4))
     if d:
-        yield Candidate("shaped clusters", clusters(3, "full", 4, _shared(d, 0.9)), cost("full", 3))
+        family, seconds = clusters(3, "full", 4, _shared(d, 0.9)), cost("full", 3)
+        yield Candidate("shaped clusters", family, seconds, describes=seconds < _DESCRIBING_SECONDS)

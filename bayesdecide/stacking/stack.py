@@ -26,9 +26,10 @@ from .validation import CrossValidation
 from .weights import Votes
 
 # With the usual number of draws: the mean Monte Carlo error of a probability to aim for, and a member's states.
-_USUAL_DRAWS, _PRECISION, _FEWEST_STATES, _USUAL_STATES, _MOST_STATES = 2000, 0.007, 4, 16, 96
-# The nanoseconds that a row may take, as a constant and for each class: about what a random forest takes.
-_ROW_TIME, _CLASS_TIME = 5000, 3000
+_USUAL_DRAWS, _PRECISION, _FEWEST_STATES, _USUAL_STATES, _MOST_STATES = 2000, 0.007, 4, 16, 64
+_SHARED_STATES = 24
+# The nanoseconds that a row may take, as a constant and for each class: a third of a random forest's time.
+_ROW_TIME, _CLASS_TIME = 1000, 400
 # An interval's limits are then right to 1% of its mass, and the members' states limit them more than that.
 _INTERVAL_DRAWS = 500
 CONCENTRATION = 0.1
@@ -124,7 +125,7 @@ class Stack(Settings):
         kept, draws, weights = kept[order], draws[:, order], draws.mean(axis=0)[order]
         typicality, noise, width = map(np.array, zip(*validation.judge(kept), strict=True))
         ranks = np.sort((weights @ typicality)[(worth > 0) & sample.rows.measured.any(axis=1)])
-        states, mcse = _allot_states(weights * noise, width, len(log_prior), sampling)
+        states, mcse = _allot_states(weights, weights * noise, width, len(log_prior), sampling)
 
         def member(at: int) -> Member:
             m = kept[at]
@@ -186,7 +187,9 @@ def as_stack(settings: Settings) -> Stack | None:
     return clone(inner).set_params(members=members)
 
 
-def _allot_states(noise: Floats, width: Floats, classes: int, sampling: Sampling) -> tuple[list[int], float]:
+def _allot_states(
+    weights: Floats, noise: Floats, width: Floats, classes: int, sampling: Sampling
+) -> tuple[list[int], float]:
     """The states for each member, and the Monte Carlo error that they leave, given that of one weighted state.
 
     States in proportion to noise / √cost give the least error in a given time. There are as many as the time
@@ -197,5 +200,7 @@ def _allot_states(noise: Floats, width: Floats, classes: int, sampling: Sampling
     affordable = (_ROW_TIME + _CLASS_TIME * classes) / max(burden, 1e-9)
     states = effort * np.minimum(max(affordable, burden / _PRECISION**2) * noise / np.sqrt(cost), _MOST_STATES)
     # Where nothing is in doubt a few states do, however cheap more would be.
-    states = np.maximum(np.minimum(states, effort * (_USUAL_STATES + (2 * noise / _PRECISION) ** 2)), _FEWEST_STATES)
+    states = np.minimum(states, effort * (_USUAL_STATES + (2 * noise / _PRECISION) ** 2))
+    # The mean error is small where classes are many, yet a few states would miss a rare row's cluster.
+    states = np.maximum(states, np.maximum(effort * _SHARED_STATES * weights, _FEWEST_STATES))
     return states.astype(int).tolist(), float(np.sqrt((noise**2 / states).sum()))

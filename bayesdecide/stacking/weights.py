@@ -11,8 +11,9 @@ from ..arrays import Floats, Ints
 from ..core.sampling import Sampling, Stream
 from ..kernels.shares import sample_shares
 
-# A member with less weight is not worth its time, unless it also saves so much log loss on the mean row.
-_LEAST_WEIGHT, _LEAST_GAIN = 0.02, 0.002
+# A light member is not worth its time, unless it saves so much log loss on the mean row. Few rows cannot show
+# which members are idle, so the weight that counts as light rises with the rows, between two limits.
+_LEAST_GAIN, _LIGHT_PER_ROW, _LIGHT_LIMITS = 0.001, 1 / 1500, (0.02, 0.1)
 # The sweeps that choose members. On a large table, a run has as many as visit so many probabilities.
 _CHOOSING_SWEEPS, _FEWEST_SWEEPS, _WORK = 150, 8, 2e7
 _LEAST_LOG = -35
@@ -37,8 +38,9 @@ class Votes(NamedTuple):
         if not self.worth.any():
             return np.eye(len(self.prior))[0]
         weights = self.draws(np.arange(len(self.prior)), _CHOOSING_SWEEPS).mean(axis=0)
+        light = np.clip(_LIGHT_PER_ROW * self.worth.sum(), *_LIGHT_LIMITS)
         for m in np.argsort(weights)[:-1]:
-            if weights[m] < _LEAST_WEIGHT:
+            if weights[m] < light:
                 share = np.minimum(weights[m] * self.chance[m] / (weights @ self.chance), 1 - 1e-15)
                 # Over the others, scaled up to take its place.
                 if np.log1p(-weights[m]) - np.average(np.log1p(-share), weights=self.worth) < _LEAST_GAIN:
