@@ -202,7 +202,7 @@ from bayesdecide.storage import netcdf
 signal.signal(signal.SIGXFSZ, signal.{})
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
-netcdf.write(sys.argv[1], numpy.ones(100_000), xarray.DataTree())
+netcdf.write(sys.argv[1], numpy.random.default_rng(0).random(100_000), xarray.DataTree())
 """
 
 

@@ -13,7 +13,7 @@ from ..kernels.shares import sample_shares
 
 # A light member is not worth its time, unless it saves so much log loss on the mean row. Few rows cannot show
 # which members are idle, so the weight that counts as light rises with the rows, between two limits.
-_LEAST_GAIN, _LIGHT_PER_ROW, _LIGHT_LIMITS = 0.001, 1 / 1500, (0.02, 0.1)
+_LEAST_GAIN, _LIGHT_PER_ROW, _LIGHT_LIMITS = 0.002, 1 / 1500, (0.02, 0.1)
 # The sweeps that choose members. On a large table, a run has as many as visit so many probabilities.
 _CHOOSING_SWEEPS, _FEWEST_SWEEPS, _WORK = 150, 8, 2e7
 _LEAST_LOG = -35
