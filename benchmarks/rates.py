@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
+import bayesdecide as bd
 from bayesdecide.analysis.clinical import RATES
 from bayesdecide.analysis.rates import Weighting
 from bayesdecide.analysis.rule import Rule
@@ -83,6 +84,17 @@ def coverage(study, repeats, rng):
     return pd.DataFrame(lines).mean()
 
 
+def cross_validated_coverage(repeats, rng):
+    """Of the fitted classifier's true rates, by the intervals from 5 folds of its 120 training rows."""
+    shift, y, y_new = np.array([1.2, 0.8, 0, 0]), np.arange(120) % 2, np.arange(20_000) % 2
+    X_new, lines = rng.normal(shift * y_new[:, None]), []
+    for _ in range(repeats):
+        clf = bd.BayesClassifier(bd.Gaussian(), draws=10).fit(rng.normal(shift * y[:, None]), y)
+        measured, truth = bd.evaluate(clf).rates.loc[1], bd.evaluate(clf, X_new, y_new).rates.loc[1]
+        lines.append({name: covers(measured, name, truth[name]) for name in RATES})
+    return pd.DataFrame(lines).mean()
+
+
 def covers(line, name, truth):
     """NaN where no interval is given."""
     lower, upper = line[f"{name}_lower"], line[f"{name}_upper"]
@@ -90,6 +102,7 @@ def covers(line, name, truth):
 
 
 if __name__ == "__main__":
-    repeats, rng = int(sys.argv[1]) if len(sys.argv) > 1 else 500, np.random.default_rng(0)
+    repeats, rng = int(sys.argv[1]) if len(sys.argv) > 1 else 400, np.random.default_rng(0)
     table = pd.DataFrame({name: coverage(study, repeats, rng) for name, study in STUDIES.items()})
-    print(table.to_string(float_format="{:.0%}".format))
+    table["cross-validated"] = cross_validated_coverage(repeats, np.random.default_rng(0))
+    print(table.to_string(na_rep="", float_format="{:.0%}".format))

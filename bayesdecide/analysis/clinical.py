@@ -1,7 +1,7 @@
 """One class against the rest, as a diagnostic test is judged."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -42,7 +42,9 @@ class OneClass:
         return bool(self._cases.total and self._others.total)
 
     def rates(self) -> dict[str, Estimate]:
-        found, false_alarm = (rate(side, self.called, self.ci_prob) for side in (self._cases, self._others))
+        # A class that the prior rules out has no weight, and a sensitivity all the same.
+        cases = self._cases if self._cases.total else replace(self.weighting, weights=1.0 * self.present)
+        found, false_alarm = (rate(side, self.called, self.ci_prob) for side in (cases, self._others))
         estimates = (
             found,
             false_alarm.complement(),

@@ -86,7 +86,8 @@ def decision_regions(
     if rows is not None:
         dots = _scatter(ax, rows[:, view.positions], y, labels)
         entries = [((key, dots[name]) if name in dots else key, name) for key, name in entries]
-    ax.set(xlim=view.limits[0], ylim=view.limits[1])
+    for name, logarithmic, ends in zip("xy", view.logarithmic, view.limits, strict=True):
+        ax.set(**{f"{name}scale": "log" if logarithmic else "linear", f"{name}lim": ends})
     ax.set_xlabel(short(view.names[0], 50), **LITERAL)
     ax.set_ylabel(short(view.names[1], 40), **LITERAL)
     legend(ax, entries)

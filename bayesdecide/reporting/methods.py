@@ -93,9 +93,8 @@ def _priors_and_sampler(model: Model) -> Iterator[str]:
     roles = {how.role for part in parts for how in part.fit.treatments(len(model.schema.columns))}
     priors = {
         "normal–inverse-Wishart on means and covariances": roles & {"measurement", "ordinal"},
-        "Dirichlet on the probabilities of categories, which were independent within a class or component": roles
-        & {"category"},
-        "beta and lognormal on the parameters of counts": roles & {"count"},
+        "Dirichlet on the probabilities of (conditionally independent) categories": roles & {"category"},
+        "beta–lognormal on the parameters of counts": roles & {"count"},
     }
     if used := [words for words, columns in priors.items() if columns]:
         yield (
@@ -127,7 +126,7 @@ def _class_prior(model: Model, prior: ClassPrior) -> str:
         "fixed": "fixed in advance",
         "stated": f"given a Dirichlet distribution worth {prior.weights.sum():g} cases",
     }[prior.source]
-    shares = ", ".join(f"{label} {share:.3g}" for label, share in zip(model.classes, prior.mean, strict=True))
+    shares = ", ".join(f"{label}: {share:.3g}" for label, share in zip(model.classes, prior.mean, strict=True))
     return f"The class prior probabilities were {source}{f' ({shares})' if len(prior.mean) <= _MOST_LISTED else ''}."
 
 

@@ -42,7 +42,7 @@ def panels(figure: Figure, count: int, across: int, height: float) -> list[Axes]
     """Small axes in lines of `across`, each line so many inches high."""
     lines, across = -(-count // across), max(min(count, across), 2)
     figure.set_figheight(0.2 + lines * height)
-    grid = figure.add_gridspec(lines, across)
+    grid = figure.add_gridspec(lines, across, wspace=0.1, hspace=0.08)
     made = [axes(figure.add_subplot(grid[n])) for n in range(count)]
     for ax in made:
         ax.tick_params(labelsize="small")

@@ -36,7 +36,11 @@ _COVARIANCES = {
 
 @singledispatch
 def in_standard_terms(family: Settings) -> str:
-    return "a model written in PyMC" if family.uses_pymc else f"a model of the kind {type(family).__name__}"
+    return (
+        "a custom Bayesian model of the class densities"
+        if family.uses_pymc
+        else f"a model of the kind {type(family).__name__}"
+    )
 
 
 @in_standard_terms.register

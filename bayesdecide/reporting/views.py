@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..core.sampling import Stream
 from ..inputs.names import folded, listing, locate
 from ..inputs.rows import Rows
@@ -15,6 +15,8 @@ from ..models.model import Model
 
 _REPLICATES, _TAIL, _MARGIN = 400, 0.01, 0.12
 _COMPARED_CLASSES = 40
+# A map's axis is logarithmic if it ends so many times beyond the lowest median of a class.
+_SKEWED = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,7 @@ class View:
     positions: list[int]
     limits: Floats  # (feature, 2)
     whole: bool  # Whether the features take whole numbers only.
+    logarithmic: Bools  # For each, whether a linear map would squeeze most cases into one edge.
 
     @classmethod
     def of(cls, model: Model, count: int, features: Any, limits: Any, rows: Floats | None = None) -> Self:
@@ -39,6 +42,7 @@ class View:
                 "`densities` shows one, and `decision_regions` two."
             )
         whole = by_class is not None and not np.nan_to_num(by_class[..., positions] % 1).any()
+        logarithmic = np.zeros(count, bool)
         if limits is None:
             source = by_class if rows is None else rows[None]
             assert source is not None
@@ -46,17 +50,22 @@ class View:
             if rows is None:
                 within = limits.clip(*possible_range(model)[positions].T[..., None])
                 limits = np.where(within[:, :1] < within[:, 1:], within, limits)
+            if rows is None and count > 1:
+                least = np.median(source[..., positions], axis=1).min(axis=0)
+                logarithmic = (limits[:, 0] >= 0) & (least > 0) & (limits[:, 1] > _SKEWED * least)
+                limits[logarithmic, 0] = np.maximum(limits[:, 0], least / _SKEWED)[logarithmic]
         limits = np.array(limits, np.float64)
         if limits.size != 2 * count or not (np.diff(limits := limits.reshape(count, 2)) > 0).all():
             raise ValueError(f"limits must be (lowest, highest) for each feature, but is {limits.tolist()}.")
-        return cls(model, positions, limits, whole)
+        return cls(model, positions, limits, whole, logarithmic)
 
     @property
     def names(self) -> list[str]:
         return [self.model.schema.names[j] for j in self.positions]
 
     def grid(self, points: int) -> tuple[Floats, ...]:
-        return np.meshgrid(*(np.linspace(low, high, points) for low, high in self.limits))
+        spaces = (np.geomspace if logarithmic else np.linspace for logarithmic in self.logarithmic)
+        return np.meshgrid(*(space(low, high, points) for space, (low, high) in zip(spaces, self.limits, strict=True)))
 
     def rows(self, *values: Floats) -> Rows:
         """Whole rows, from an array of each feature's values."""

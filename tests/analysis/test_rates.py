@@ -70,6 +70,7 @@ def test_a_rule_that_never_names_a_class():
     line = result.rates.loc[1]
     assert line["sensitivity"] == 0 and np.isnan(line["ppv"]) and line["npv"] == pytest.approx(0.9999)
     assert result.error_se > 0
+    assert bd.evaluate(known(0, 1), *rows(100, 0, 1), class_prior=[1, 0]).rates.loc[1, "sensitivity"] == 0
 
 
 def test_a_class_with_no_rows():

@@ -78,7 +78,7 @@ def test_one_error_has_one_interval_and_it_is_never_empty(perfect_page):
 
 def test_the_class_prior_is_the_one_in_force(page):
     assert table(page, "class-prior")["ill"]["Prior in force"] == "1.0%"
-    assert "class_prior[" not in words(page) and "ill 0.01, well 0.99" in words(page, "methods")
+    assert "class_prior[" not in words(page) and "ill: 0.01, well: 0.99" in words(page, "methods")
 
 
 def test_a_stack_says_what_describes_and_what_decides(stack, page):
@@ -110,6 +110,9 @@ def test_no_axis_runs_where_a_column_cannot_go():
     first, second = Figure().subplots(2)
     assert bd.plots.densities(clf, "marker", ax=first).get_xlim()[0] == 0
     assert bd.plots.densities(clf, "share", ax=second).get_xlim() == (0, 1)
+    skewed = fit(bd.LogScale(columns=["marker"]), X.assign(marker=X["marker"] ** 2))
+    ax = bd.plots.decision_regions(skewed, ci_prob=None, ax=second)
+    assert (ax.get_xscale(), ax.get_yscale()) == ("log", "linear")
     clf.model_ = clf.model_.without_rows()
     assert bd.plots.densities(clf, "marker", ax=first).get_xlim()[0] == 0
 

@@ -16,7 +16,7 @@ from .sampling import entries
 # If the prior counted twice: a parameter's move in standard deviations, and a probability's.
 _SHIFT_WARN, _PROBABILITY_WARN = 1.0, 0.0075
 _CHANGES_WARN = 0.15
-_CASES, _RUNS = 100, 20
+_CASES, _MEMBER_CASES, _RUNS = 100, 400, 20
 
 
 def prior_sensitivity(evidence: Evidence) -> Finding:
@@ -72,7 +72,9 @@ def member_sensitivity(evidence: Evidence) -> Finding:
     if len(parts) < 2:
         raise Skipped("The stack rests on one member: diagnose that one, from `members_`.")
     weights = np.array([part.weight for part in parts])
-    each = np.stack([part.model.probabilities(evidence.cases, part.model.own_prior) for part in parts], axis=-1)
+    # Not simulated rows: one member's are strange to the others, which then differ far more than on real ones.
+    rows = evidence.sample.rows[:: 1 + len(evidence.sample) // _MEMBER_CASES]
+    each = np.stack([part.model.probabilities(rows, part.model.own_prior) for part in parts], axis=-1)
     ratio = model.own_prior.mean / parts[0].model.own_prior.mean
     full, rest = ((each[..., first:] @ weights[first:] * ratio).argmax(axis=1) for first in (0, 1))
     changed = float((full != rest).mean())
