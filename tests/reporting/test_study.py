@@ -91,11 +91,16 @@ def test_a_stack_says_what_describes_and_what_decides(stack, page):
 
 def test_the_methods_name_each_member_in_standard_terms(stack, page):
     methods = words(page, "methods")
-    lower, upper = stack.idata_["posterior"]["weight"].sel(member="logs").quantile([0.055, 0.945]).values
-    assert re.search(
-        rf"Student-t \(5 df\) classes, on log-transformed measurements: \S+ \({lower:.2f} to {upper:.2f}", methods
-    )
-    assert all(part in methods for part in ("5-fold", "Gibbs", "inverse-Wishart", f"bayesdecide {bd.__version__}"))
+    terms = {
+        "plain": "Gaussian linear discriminant analysis",
+        "logs": "quadratic discriminant analysis with Student-t (5 df) classes, on log-transformed measurements",
+        "tied logs": "Gaussian linear discriminant analysis, on log-transformed measurements",
+    }
+    for name in stack.members_:
+        weight = stack.idata_["posterior"]["weight"].sel(member=name)
+        lower, upper = weight.quantile([0.055, 0.945]).values
+        assert f"{terms[name]}: {weight.mean().item():.2f} ({lower:.2f} to {upper:.2f})" in methods
+    assert all(part in methods for part in ("5-fold", "obtained", "inverse-Wishart", f"bayesdecide {bd.__version__}"))
     for family in default_stack(stack.model_.sample).candidates.values():
         assert re.search("discriminant analysis|naive Bayes", in_standard_terms(family))
 
