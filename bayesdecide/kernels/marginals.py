@@ -14,8 +14,9 @@ from ..arrays import Floats, Ints
 from .compiling import kernel, step
 from .elementary import log
 from .lanes import LANES, load, multiply_add, spread, store
+from .tiles import add_term
 
-# A term's results lie far from the next term's, so they are written for so many rows at a time.
+# Terms are summed for so many rows at a time, so that the exponentials vectorise.
 _RUN = 32
 
 
@@ -39,6 +40,16 @@ class Batch(NamedTuple):
     constant: Floats  # (number of measured cells, slot), without the determinant.
 
 
+class Sums(NamedTuple):
+    """Running sums of exp(term + log_weight + extra), each worth peak + log(total), over (target, obs)."""
+
+    target: Ints  # By term.
+    log_weight: Floats
+    extra: Floats  # (term, obs), or empty.
+    peak: Floats
+    total: Floats
+
+
 @kernel
 def plan_stacks(values: Floats, plan: Plan) -> None:
     stacked, count = np.zeros(values.shape[1], np.bool_), 0
@@ -60,8 +71,8 @@ def plan_stacks(values: Floats, plan: Plan) -> None:
 
 
 @kernel
-def add_marginals(values: Floats, plan: Plan, covariance: Floats, batch: Batch, out: Floats) -> None:
-    """Add the log density of each row's measured cells, in standard units, to the batch's terms in `out`."""
+def add_marginals(values: Floats, plan: Plan, covariance: Floats, batch: Batch, sums: Sums) -> None:
+    """Add the batch's densities of each row's measured cells, in standard units, to the sums."""
     depth, slots = plan.stack.shape[1], len(batch.term)
     # Line i holds −L[i, :i], then 1 / L[i, i]: in that form a substitution only multiplies and adds.
     lines, log_det = np.zeros(depth * (depth + 1) // 2 * LANES), np.zeros((depth + 1) * LANES)
@@ -99,11 +110,23 @@ def add_marginals(values: Floats, plan: Plan, covariance: Floats, batch: Batch, 
                 term[slot] -= 0.5 * (dof[slot] + count) * log(1.0 + factor[slot] * distance[slot])
         ready = b % _RUN + 1
         if ready == _RUN or b == len(values) - 1:
-            for slot in range(slots):
-                if batch.term[slot] >= 0:
-                    result = out[batch.term[slot], b + 1 - ready :]
-                    for row in range(ready):
-                        result[row] += waiting[row, slot]
+            _add_terms(waiting, batch.term, b + 1 - ready, ready, sums)
+
+
+@step
+def _add_terms(waiting: Floats, terms: Ints, start: int, size: int, sums: Sums) -> None:
+    """From (row, slot), for `size` rows from `start`."""
+    run = np.empty(size)
+    for slot in range(len(terms)):
+        m = terms[slot]
+        if m < 0:
+            continue
+        for b in range(size):
+            run[b] = waiting[b, slot] + sums.log_weight[m]
+        if len(sums.extra):
+            for b in range(size):
+                run[b] += sums.extra[m, start + b]
+        add_term(run, sums.peak[sums.target[m], start:], sums.total[sums.target[m], start:], size)
 
 
 @step

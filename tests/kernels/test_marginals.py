@@ -26,7 +26,7 @@ def test_any_sequence_of_patterns_gives_the_marginal_densities(dof, groups):
     values[-300:-200, :9] = values[1, :9]  # Only the last cell changes.
     rows, found = Rows(values).showing(shown), np.zeros((len(shapes.group), len(shown)))
 
-    assert shapes._marginals.add_log_density(rows.values, found)
+    assert shapes._marginals.log_sum(rows.values, found.copy(), np.zeros(len(found)), np.arange(len(found)), found)
     for i, term in zip(rng.integers(len(rows), size=150), rng.integers(len(found), size=150), strict=True):
         root = np.linalg.inv(shapes.whitener[shapes.group[term]]) * frame.scale[:, None]
         at = shown[i]

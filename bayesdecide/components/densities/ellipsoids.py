@@ -11,7 +11,7 @@ from ...arrays import Floats, Ints
 from ...inputs.rows import Rows
 from ...kernels.boxes import Forms, add_boxes
 from ...kernels.ellipsoids import Shapes, integrate_missing, mixture_log_density
-from ...kernels.tiles import FAR, Frame, sum_terms
+from ...kernels.tiles import FAR, Frame
 from ...kernels.triangular import colour
 from .base import Densities
 from .marginals import Marginals
@@ -59,14 +59,14 @@ class Ellipsoids(Densities):
 
     def log_sum(self, rows: Rows, extra: Floats | None, log_weight: Floats, target: Ints, out: Floats) -> None:
         common = (rows.values, self.frame, self._shapes, log_weight, target)
-        if not mixture_log_density(*common, _NONE if extra is None else extra, _NONE, out):
+        if mixture_log_density(*common, _NONE if extra is None else extra, _NONE, out):
+            return
+        if rows.lower is not None:
             extra = np.zeros((len(target), len(rows))) if extra is None else extra
-            if rows.lower is not None:
-                self._add_boxes(rows.select(self.frame.columns), extra)
-            if self._marginals.add_log_density(rows.values, extra):
-                sum_terms(extra[None], log_weight, target, out[None])
-            else:
-                mixture_log_density(*common, extra, self._integrate_missing(rows.values, extra), out)
+            self._add_boxes(rows.select(self.frame.columns), extra)
+        if not self._marginals.log_sum(rows.values, _NONE if extra is None else extra, log_weight, target, out):
+            extra = np.zeros((len(target), len(rows))) if extra is None else extra
+            mixture_log_density(*common, extra, self._integrate_missing(rows.values, extra), out)
 
     def add_log_density(self, rows: Rows, out: Floats) -> None:
         self.log_sum(rows, out.copy(), np.zeros(len(out)), np.arange(len(out)), out)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...kernels.lanes import LANES
-from ...kernels.marginals import Batch, Plan, add_marginals, plan_stacks
+from ...kernels.marginals import Batch, Plan, Sums, add_marginals, plan_stacks
 from ...kernels.tiles import FAR, Frame
 
 # Nanoseconds: a multiplication that integrates missing cells out, and one that fills all the lanes here,
@@ -30,8 +30,8 @@ class Marginals:
     dof: Floats
     constant: Floats  # (term, number of measured cells), without the determinant.
 
-    def add_log_density(self, rows: Floats, out: Floats) -> bool:
-        """Add to `out`, over (term, obs). Returns False, with nothing done, if the usual way is about as quick."""
+    def log_sum(self, rows: Floats, extra: Floats, log_weight: Floats, target: Ints, out: Floats) -> bool:
+        """As in `Densities`, but `extra` may be empty. Returns False, unfinished, if the usual way is as quick."""
         values = rows[:, self.frame.columns]
         seen = ~np.isnan(values)
         counts = seen.sum(axis=1)
@@ -42,9 +42,11 @@ class Marginals:
         plan_stacks(values, plan)
         if usual - self._time(plan) < _LEAST_SAVING or self._covariance is None:
             return False
+        sums = Sums(target, log_weight, extra, np.full(out.shape, -np.inf), np.zeros(out.shape))
         for batch in self._batches:
-            add_marginals(values, plan, self._covariance, batch, out)
-        out -= seen @ np.log(self.frame.scale)
+            add_marginals(values, plan, self._covariance, batch, sums)
+        with np.errstate(divide="ignore"):
+            out[:] = sums.peak + np.log(sums.total) - seen @ np.log(self.frame.scale)
         return True
 
     def _usual_time(self, holes: Ints) -> float:
