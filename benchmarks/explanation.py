@@ -7,6 +7,7 @@ DATA is a folder of CSV files with the columns `class` and `fold`. Fold 0 is hel
 
 import argparse
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -117,6 +118,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("studies", nargs="*", choices=list(studies))
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", UserWarning)  # Held-out digits have ink where no training row had any.
     for name in arguments.studies or studies:
         print(f"\n{name}: {studies[name].__doc__}")
         studies[name](arguments.folder)

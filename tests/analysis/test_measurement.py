@@ -94,3 +94,16 @@ def test_the_result_has_the_shape_of_the_table_less_the_costs(stocks):
     for costs, message in (({"weight": 1}, "'weight'"), ({"mass": -1}, "0 or more"), ([1, 2], "2 entries")):
         with pytest.raises(ValueError, match=message):
             bd.next_measurement(stocks, X, costs=costs)
+
+
+def test_together_allows_for_a_bounded_cell():
+    """Against fresh rows that fall within the bound."""
+    rng, y = np.random.default_rng(0), np.arange(40_000) % 2
+    X = rng.multivariate_normal(np.zeros(3), 0.3 * np.eye(3) + 0.7, len(y)) + np.outer(y, [0, 0.6, 0.6])
+    clf = classifier(bd.Gaussian("tied")).fit(X[:4000], y[:4000])
+    fresh = pd.DataFrame(X[X[:, 0] < -1]).astype(object)
+    fresh[0] = "<-1"
+    case = np.array([["<-1", np.nan, np.nan]], object)
+    expected = clf.decide(case)["risk"].item() - clf.decide(fresh)["risk"].mean()
+    found = bd.next_measurement(clf, case, together=True)["all_missing"].item()
+    assert found == pytest.approx(expected, abs=3 * 0.25 / np.sqrt(1000))

@@ -72,3 +72,9 @@ def test_a_stack_with_categories_ends_at_its_own_measured_loss():
     table = bd.rank_columns(clf)
     assert set(table.index[:2]) == {"length", "mass"}
     assert table["log_loss"].iloc[-1] == pytest.approx(bd.evaluate(clf).log_loss, abs=0.01)
+
+
+def test_merged_classes_need_only_the_column_that_parts_the_groups():
+    X, y = fish(300)
+    merged = classifier(bd.Gaussian("tied")).fit(X, y).merged({"south": ["east", "west"]})
+    assert bd.rank_columns(merged).index[0] == "mass"

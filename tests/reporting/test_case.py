@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import bayesdecide as bd
+from bayesdecide import plots
 from bayesdecide.analysis.explanation.cells import Cells
 from bayesdecide.analysis.explanation.oddities import odd_cells
 from bayesdecide.models.single import SingleModel
-from bayesdecide.reporting import explanation_plots as plots
 
 X, y = fish()
 

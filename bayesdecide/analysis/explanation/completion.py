@@ -3,7 +3,7 @@
 import numpy as np
 
 from ... import decision
-from ...arrays import Floats, Ints
+from ...arrays import Bools, Floats, Ints
 from ...core.sampling import Stream
 from ...inputs.bounds import below_limits
 from ...inputs.rows import Rows
@@ -27,15 +27,19 @@ def completions(cells: Cells, case: Rows, wanted: Ints) -> Floats:
     sizes = (shares / shares.sum() * _PARTICLES).astype(int).clip(_FEWEST_PARTICLES, cells.simulated.shape[1])
     sizes *= shares > 0
     labels = np.arange(len(now)).repeat(sizes)
-    low, high = np.array([cells.first_nodes(j)[[0, -1]] for j in wanted]).T
-    levels, is_whole = np.array(cells.levels)[wanted], cells.is_whole[wanted]
+    # A bounded cell moves too, within its bounds: a value is far quicker to predict from.
+    moved = np.r_[wanted, np.flatnonzero(case.bounded[0] & cells.varies)]
+    lower, upper = (limit[0, moved] for limit in case.limits)
+    levels, is_whole = np.array(cells.levels)[moved], cells.is_whole[moved]
+    lower, upper = np.where(is_whole, np.ceil(lower), lower), np.where(is_whole, np.floor(upper), upper)
+    low, high = np.array([cells.first_nodes(j)[[0, -1]] for j in moved]).T.clip(lower, upper)
 
     def completed(values: Floats) -> Rows:
-        rows = case[np.zeros(len(values), int)]
-        rows.values[:, wanted] = values
+        rows = case[np.zeros(len(values), int)].without_bounds
+        rows.values[:, moved] = values
         return rows
 
-    values = np.concatenate([_start(cells, case, wanted, k)[:size] for k, size in enumerate(sizes) if size])
+    values = np.concatenate([_start(cells, case, k)[:size, moved] for k, size in enumerate(sizes) if size])
     values = np.where(is_whole, values.round(), values).clip(low, high)
     density, own = model.log_density(completed(values)), (np.arange(len(labels)), labels)
     first = (sizes.cumsum() - sizes)[labels]
@@ -55,27 +59,36 @@ def completions(cells: Cells, case: Rows, wanted: Ints) -> Floats:
         values[accepted], density[accepted] = proposed[accepted], found[accepted]
 
     possible = np.isfinite(density[own])
-    if np.isfinite(cells.limits[wanted]).any():
-        density = model.log_density(below_limits(completed(values), cells.limits))
+    as_read = case[np.zeros(len(values), int)]
+    as_read.values[:, wanted] = values[:, : len(wanted)]
+    density = model.log_density(below_limits(as_read, cells.limits))
     probability = decision.probabilities(density[possible] + cells.prior.log_mean)
     # Every completion counts for every class, by how likely the mixed sample was to hold it.
     joint = probability / (probability @ (sizes / np.maximum(now, _LEAST_PROBABILITY))).clip(1e-300)[:, None]
     return joint / joint.sum().clip(1e-300)
 
 
-def _start(cells: Cells, case: Rows, wanted: Ints, label: int) -> Floats:
-    """The wanted cells of the class's simulated rows, as they would be beside the case's measurements."""
-    rows, everyone = cells.simulated[label], cells.simulated.reshape(-1, cells.simulated.shape[2])
-    # A class borrows the columns that it lacks.
-    values = rows[:, wanted]
-    for place in np.flatnonzero(np.isnan(values).any(axis=0)):
-        lent = everyone[:, wanted[place]]
-        values[:, place] = np.resize(lent[~np.isnan(lent)], len(values))
-    is_number, filled = np.array(cells.levels) == 0, case.filled[0]
-    given = np.flatnonzero(case.measured[0] & is_number & cells.varies & ~np.isnan(rows).any(axis=0))
-    if not len(given) or len(given) > len(rows) / 2:
+def _start(cells: Cells, case: Rows, label: int) -> Floats:
+    """The class's simulated rows, as they would be beside the case's values and within its bounds."""
+    rows, everyone = cells.simulated[label].copy(), cells.simulated.reshape(-1, case.width)
+    lacking = np.isnan(rows).any(axis=0)
+    for j in np.flatnonzero(lacking & cells.varies):  # A class borrows the columns that it lacks.
+        rows[:, j] = np.resize(everyone[~np.isnan(everyone[:, j]), j], len(rows))
+    numbers = np.flatnonzero((np.array(cells.levels) == 0) & cells.varies & ~lacking)
+    values, exact, bounded = rows[:, numbers], case.values[0, numbers], case.bounded[0, numbers]
+    moved = _shifted(values, ~np.isnan(exact), exact)
+    if bounded.any():
+        moved = _shifted(values, ~np.isnan(exact) | bounded, moved.clip(*(limit[0, numbers] for limit in case.limits)))
+    rows[:, numbers] = moved
+    return rows
+
+
+def _shifted(values: Floats, given: Bools, targets: Floats) -> Floats:
+    """With the `given` columns at their targets, and the others following by regression."""
+    if not 0 < given.sum() <= len(values) / 2:
         return values
-    known, unknown = (part.clip(*np.quantile(part, _TAILS, axis=0)) for part in (rows[:, given], values))
-    spread = known.std(axis=0).clip(1e-300)
-    slopes = np.linalg.lstsq((known - known.mean(axis=0)) / spread, unknown - unknown.mean(axis=0), rcond=1e-8)[0]
-    return values + (filled[given] - rows[:, given]) / spread @ slopes * is_number[wanted]
+    centred = values.clip(*np.quantile(values, _TAILS, axis=0))
+    centred -= centred.mean(axis=0)
+    spread = centred[:, given].std(axis=0).clip(1e-300)
+    slopes = np.linalg.lstsq(centred[:, given] / spread, centred, rcond=1e-8)[0]
+    return values + (targets - values)[:, given] / spread @ slopes

@@ -103,7 +103,7 @@ def _sampled(model: Model, rows: Rows, prior: ClassPrior, count: int, orders: in
     """The mean and its error, each over (obs, cell, label).
 
     A block of orders is a random Latin square, or part of one: no cell takes a place twice. What a cell adds
-    depends most on its place, so this halves the variance of orders that are paired with their reverses.
+    depends most on its place, so this halves the variance of independent orders.
     """
     rng, size, blocks = model.fit.sampling.rng(Stream.EVIDENCE, count), min(count, orders // _BLOCKS), []
     run = max(1, CHUNK_FLOATS // (count * rows.width))

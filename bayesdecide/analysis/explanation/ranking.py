@@ -156,8 +156,9 @@ def _refitted(model: Model, sample: Sample) -> Judges:
     if len(sample if sample.units is None else np.unique(sample.units)) < 2:
         raise ValueError("Ranking columns takes folds within folds, and so at least three groups or rows.")
     sampling = replace(model.fit.sampling, sampler="auto").for_member(_SEARCH_STATES)
-    splits = folds.split(sample, _SEARCH_FOLDS)
-    fits = (_quick_refit(model.finest, model.fine_sample(fold.training(sample)), sampling) for fold in splits)
+    splits, fine = folds.split(sample, _SEARCH_FOLDS), model.fine_sample(sample)
+    assert fine is not None  # Or the outer folds would have been refused.
+    fits = (_quick_refit(model.finest, fold.training(fine), sampling) for fold in splits)
     return [(fold.test, model.around(fit)) for fold, fit in zip(splits, fits, strict=True)]
 
 
