@@ -1,9 +1,10 @@
-"""The `bayesdecide` command: fit a table, decide new cases, or run the demo."""
+"""The `bayesdecide` command: fit a table; decide, explain or count new cases; or run the demo."""
 
 import atexit
 import gc
 import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -11,12 +12,23 @@ from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
-from .arguments import parser
+from .arguments import METHODS, parser
 
 # The library's messages name Python arguments.
-_AS_OPTIONS = {"`categorical`": "--categorical"} | {
-    name: f"--{name.replace('_', '-')}" for name in ("class_prior", "reject_cost", "min_typicality")
+_AS_OPTIONS = {
+    "`categorical`": "--categorical",
+    "`detection_limits`": "--detection-limit",
+    "`groups`": "--groups",
+    "Give train=(X, y)": "Fit it with --include-data",
+    "include_data=True": "--include-data",
+    "merged(..., class_prior=)": "fit, beside --merge",
+    "rho is": "--rho is",
+    "with by=": "with --by",
+    **{f"method={method!r}": f"--method {method}" for method in METHODS},
+    **{name: f"--{name.replace('_', '-')}" for name in ("class_prior", "reject_cost", "min_typicality", "ci_prob")},
 }
+# Not within a longer word, nor in quotation marks, where it is the name of one of the user's columns.
+_ARGUMENT = re.compile(rf"(?<![\w'])({'|'.join(map(re.escape, _AS_OPTIONS))})(?!\w)")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -52,7 +64,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _say(kind: str, message: Any) -> None:
-    line = " ".join(str(message).splitlines())
-    for name, option in _AS_OPTIONS.items():
-        line = line.replace(name, option)
+    line = _ARGUMENT.sub(lambda found: _AS_OPTIONS[found[0]], " ".join(str(message).splitlines()))
     print(f"bayesdecide: {kind}: {line}", file=sys.stderr)

@@ -1,10 +1,13 @@
 """The commands' options."""
 
 import argparse
+import math
 import re
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, NoReturn
+
+from ..inputs.missing import number_in
 
 _COVARIANCES = ("tied", "pooled", "diag", "spherical")
 # Each name is a public family and its settings.
@@ -16,6 +19,9 @@ FAMILIES: dict[str, tuple[str, dict[str, Any]]] = {
     "categorical": ("Categorical", {}),
     "counts": ("Counts", {}),
 }
+METHODS = ("auto", "held_out", "calibrated", "model")  # Of `prevalence`, which is too slow to import for --help.
+_GROUPS = "a FILE of classes and their groups, a FILE and its COLUMN of groups, or as in north=a,b south=c,d"
+_TABLE_OUT = ".csv, .tsv, .xlsx or .parquet; else stdout"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -26,18 +32,36 @@ class _Parser(argparse.ArgumentParser):
 def parser() -> argparse.ArgumentParser:
     top = _Parser(prog="bayesdecide", description='Bayesian classification, with a "don\'t know" option.')
     commands = top.add_subparsers(dest="command", required=True)
+    _fit(commands.add_parser("fit", help="train a classifier on a labelled table and save it"))
+    _decide(commands.add_parser("decide", help="classify new cases with a saved model"))
+    _explain(commands.add_parser("explain", help="write a page on each case: the decision and its reasons"))
+    _prevalence(commands.add_parser("prevalence", help="estimate the share of each class among new cases"))
+    _demo(commands.add_parser("demo", help="classify Ripley's data and write the report"))
+    return top
 
-    fit = commands.add_parser("fit", help="train a classifier on a labelled table and save it")
+
+def _fit(fit: argparse.ArgumentParser) -> None:
     fit.add_argument("train", type=Path, metavar="TRAIN", help="a CSV, TSV, Excel or Parquet file")
     fit.add_argument("--target", required=True, metavar="COLUMN", help="the column with the classes")
     fit.add_argument("--model", required=True, type=Path, metavar="MODEL.nc", help="the model file to write")
     fit.add_argument("--report", type=Path, metavar="PAGE.html", help="also write the report")
     fit.add_argument("--id", metavar="COLUMN", help="the column that identifies the cases")
     fit.add_argument("--groups", metavar="COLUMN", help="the patient or site, for rows that belong together")
-    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COLUMN"}
-    fit.add_argument("--columns", **several, help="use only these columns as features")
-    fit.add_argument("--ignore", **several, help="columns to leave out")
-    fit.add_argument("--categorical", **several, help="columns whose numbers are categories")
+    fit.add_argument("--columns", **_several("COLUMN"), help="use only these columns as features")
+    fit.add_argument("--ignore", **_several("COLUMN"), help="columns to leave out")
+    fit.add_argument("--categorical", **_several("COLUMN"), help="columns whose numbers are categories")
+    fit.add_argument(
+        "--ordinal",
+        **_several("COLUMN[=LEVELS]"),
+        type=_ordinal,
+        help="ordered categories: a column of numbers, or one of words as in pain=low,mid,high",
+    )
+    fit.add_argument(
+        "--detection-limit",
+        **_several("COLUMN=LIMIT"),
+        type=_column_and_number,
+        help="ND, <LOD and values at or under LIMIT lie below it",
+    )
     fit.add_argument(
         "--unlabelled",
         nargs="*",
@@ -45,31 +69,88 @@ def parser() -> argparse.ArgumentParser:
         metavar="LABEL",
         help="labels that mean unknown; also allows most labels to be blank",
     )
+    fit.add_argument(
+        "--candidates", **_several("SEPARATOR"), help="what joins the classes that a row may be of, such as '|' or or"
+    )
     fit.add_argument("--keep-labels", action="store_true", help="labels that look alike are different classes")
+    fit.add_argument("--merge", **_several("GROUPS"), help=f"answer in groups of classes: a COLUMN of TRAIN, {_GROUPS}")
     fit.add_argument("--include-data", action="store_true", help="keep the training rows in the model file")
     _add_model(fit, family="auto")
     _add_rule(fit, "the rule (costs are for the report, and are not saved)")
     _add_reading(fit)
 
-    decide = commands.add_parser("decide", help="classify new cases with a saved model")
-    decide.add_argument("model", type=Path, metavar="MODEL.nc", help="a file written by fit")
-    decide.add_argument("cases", type=Path, metavar="CASES", help="a CSV, TSV, Excel or Parquet file")
-    decide.add_argument("--out", type=Path, metavar="FILE", help=".csv, .tsv, .xlsx or .parquet; else stdout")
+
+def _decide(decide: argparse.ArgumentParser) -> None:
+    _add_cases(decide)
+    decide.add_argument("--out", type=Path, metavar="FILE", help=_TABLE_OUT)
     decide.add_argument("--id", metavar="COLUMN", help="copy only this column, not all that the model ignores")
+    decide.add_argument("--by", metavar="COLUMN", help="one decision for each individual, from all its rows")
     decide.add_argument(
-        "--absent-as-missing", action="store_true", help="take a column that CASES lacks as not measured"
+        "--rho", type=float, metavar="R", help="the correlation of an individual's rows (default: the model's)"
     )
     _add_rule(decide, "the rule").add_argument(
-        "--min-typicality", type=float, metavar="T", help="reject a case less typical than T of every class"
+        "--min-typicality",
+        type=float,
+        metavar="T",
+        help="reject a case less typical than T of every class; 0 stops --reject-cost from rejecting any as atypical",
     )
     _add_reading(decide)
 
-    demo = commands.add_parser("demo", help="classify Ripley's data and write the report")
+
+def _explain(explain: argparse.ArgumentParser) -> None:
+    _add_cases(explain)
+    explain.add_argument(
+        "--out",
+        type=Path,
+        default=Path("case-reports"),
+        metavar="PATH",
+        help="a folder (default: %(default)s), or PAGE.html for one case",
+    )
+    explain.add_argument("--id", metavar="COLUMN", help="the column that names the cases; else they count from 1")
+    explain.add_argument("--case", **_several("NAME"), help="explain only these")
+    explain.add_argument("--limit", type=_count, default=20, metavar="N", help="the most pages to write (default: 20)")
+    explain.add_argument(
+        "--cost", **_several("COLUMN=COST"), type=_column_and_number, help="the cost of taking a measurement"
+    )
+    explain.add_argument("--include-data", action="store_true", help="draw the training rows, if the model has them")
+    _add_interval(explain)
+    _add_rule(explain, "the rule")
+    _add_reading(explain)
+
+
+def _prevalence(prevalence: argparse.ArgumentParser) -> None:
+    _add_cases(prevalence)
+    prevalence.add_argument("--out", type=Path, metavar="FILE", help=_TABLE_OUT)
+    prevalence.add_argument("--by", metavar="COLUMN", help="estimate each sample, such as a site or a year, separately")
+    prevalence.add_argument("--method", choices=METHODS, default="auto", help="as in bayesdecide.prevalence")
+    _add_interval(prevalence)
+    _add_reading(prevalence)
+
+
+def _demo(demo: argparse.ArgumentParser) -> None:
     demo.add_argument(
         "--report", type=Path, default=Path("report.html"), metavar="PAGE.html", help="default: report.html"
     )
     _add_model(demo, family="mixture")
-    return top
+
+
+def _several(metavar: str) -> dict[str, Any]:
+    return {"nargs": "+", "action": "extend", "default": [], "metavar": metavar}
+
+
+def _add_cases(command: argparse.ArgumentParser) -> None:
+    command.add_argument("model", type=Path, metavar="MODEL.nc", help="a file written by fit")
+    command.add_argument("cases", type=Path, metavar="CASES", help="a CSV, TSV, Excel or Parquet file")
+    command.add_argument(
+        "--absent-as-missing", action="store_true", help="take a column that CASES lacks as not measured"
+    )
+    command.add_argument("--merge", **_several("GROUPS"), help=f"answer in groups of classes: {_GROUPS}")
+
+
+def _add_interval(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--ci-prob", type=_probability, default=0.89, metavar="P", help="of each interval (default: 0.89)"
+    )
 
 
 def _add_model(command: argparse.ArgumentParser, family: str) -> None:
@@ -125,3 +206,31 @@ def _class_prior(text: str) -> str | dict[str, float]:
     if not re.fullmatch(f"(?:{entry})++", text) or len(shares) < len(pairs):
         raise argparse.ArgumentTypeError(f"write uniform, or each class once as in a=0.2,b=0.8, not {text!r}")
     return shares
+
+
+def _ordinal(text: str) -> tuple[str, list[str] | None]:
+    column, stated, order = text.partition("=")
+    levels = [level.strip() for level in order.split(",")]
+    if stated and not (all(levels) and len(set(levels)) == len(levels) > 1):
+        raise argparse.ArgumentTypeError(f"write each level once, in order, as in pain=low,mid,high, not {text!r}")
+    return column.strip(), levels if stated else None
+
+
+def _column_and_number(text: str) -> tuple[str, float]:
+    column, _, written = text.rpartition("=")
+    number = number_in(written)
+    if not column.strip() or number is None or not math.isfinite(number):
+        raise argparse.ArgumentTypeError(f"write a column and a number, as in lead=0.05, not {text!r}")
+    return column.strip(), number
+
+
+def _probability(text: str) -> float:
+    if not 0 < (number := number_in(text) or 0) < 1:
+        raise argparse.ArgumentTypeError(f"write a number between 0 and 1, such as 0.95, not {text!r}")
+    return number
+
+
+def _count(text: str) -> int:
+    if not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f"write a whole number of 1 or more, not {text!r}")
+    return int(text)

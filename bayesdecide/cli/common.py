@@ -11,7 +11,8 @@ import pandas as pd
 import bayesdecide as bd
 
 from ..inputs.atomic import require_writable
-from ..inputs.files import read_table
+from ..inputs.files import read_table, require_table_path
+from ..inputs.names import free_name
 from .arguments import FAMILIES
 
 
@@ -48,6 +49,18 @@ def refuse_cells(wrong: pd.DataFrame, path: Path, fault: str) -> None:
 
 def refuse_infinite(features: pd.DataFrame, path: Path) -> None:
     refuse_cells(np.isinf(features.select_dtypes("float")).fillna(False), path, "infinite")
+
+
+def side_by_side(copied: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
+    """A column of the input gives up its name if the results need it."""
+    taken = {*results, *copied}
+    return copied.rename(columns=lambda name: free_name(name, taken) if name in results else name).join(results)
+
+
+def check_table_output(path: Path | None, inputs: Sequence[Path | None]) -> None:
+    check_outputs([path], inputs)
+    if path:
+        require_table_path(path)
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:

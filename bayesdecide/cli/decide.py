@@ -2,67 +2,62 @@
 
 import warnings
 from argparse import Namespace
+from typing import Any
 
 import pandas as pd
 
 import bayesdecide as bd
 
-from ..inputs.files import ROW_NAME, require_table_path, write_table
-from ..inputs.names import free_name, listing
-from ..inputs.schema import Schema
-from . import common
+from ..inputs.files import write_table
+from . import cases, common
 
 
 def run(options: Namespace) -> None:
-    common.check_outputs([options.out], [options.model, options.cases, options.loss])
-    if options.out:
-        require_table_path(options.out)
-    clf = bd.load(options.model)
-    X, copied = _cases(clf.model_.schema, options)
-    common.refuse_infinite(X, options.cases)
-    decisions = clf.decide(
-        X,
-        reject_cost=options.reject_cost,
-        loss=common.loss(options),
-        class_prior=options.class_prior,
-        min_typicality=options.min_typicality,
-    )
-    probabilities = clf.predict_proba(X, class_prior=options.class_prior)
-    decisions = decisions.join(pd.DataFrame(probabilities, X.index, [f"p_{label}" for label in clf.classes_]))
-    copied = copied.rename(columns=lambda name: free_name(name, {*decisions, *copied}) if name in decisions else name)
-    write_table(copied.join(decisions), options.out)
-    if options.out:
-        print(f"Wrote {len(X):,} cases to {options.out}; {decisions['rejected'].sum():,} were rejected.")
-
-
-def _cases(schema: Schema, options: Namespace) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The features, and the columns to copy to the output, among which is the identifier."""
-    identifier = [options.id] if options.id else []
-    wanted = {"expected": identifier, "remembered": schema.missing, "row_names": True}
-    if schema.named:
-        measured = [column.name for column in schema.columns if column.levels is None]
-        table = common.table(options.cases, options, features=schema.names, numeric=measured, **wanted)
-        _check_absent(schema, table, options)
-        X, others = table.reindex(columns=schema.names), table.drop(columns=schema.names, errors="ignore")
+    common.check_table_output(options.out, cases.inputs(options))
+    clf = cases.classifier(options)
+    X, table = cases.read(clf.model_.schema, options, options.id, options.by)
+    copied = table[[options.id]] if options.id else table.drop(columns=X.columns, errors="ignore")
+    rule = {name: getattr(options, name) for name in ("reject_cost", "class_prior", "min_typicality", "rho")}
+    rule["loss"] = common.loss(options)
+    if options.by:
+        cases.require_some(X, options)
+        owners = cases.owners(table, options)
+        decisions, copied = _of_individuals(clf, X, owners, rule), _shared(copied, owners, options)
     else:
-        table = common.table(options.cases, options, text=identifier, **wanted)
-        others = table.filter([ROW_NAME])
-        X = table.drop(columns=[*identifier, *others])
-    copied = table[identifier] if identifier else others
-    if copied.empty and len(X) and X.index[-1] - X.index[0] >= len(X):
+        _warn_of_skipped_rows(copied)
+        decisions = _beside(clf.decide(X, **rule), clf.predict_proba(X, class_prior=options.class_prior), clf)
+    write_table(common.side_by_side(copied, decisions), options.out)
+    if options.out:
+        what = f"individuals, from {len(X):,} rows," if options.by else "cases"
+        print(f"Wrote {len(decisions):,} {what} to {options.out}; {decisions['rejected'].sum():,} were rejected.")
+
+
+def _of_individuals(clf: "bd.BayesClassifier", X: pd.DataFrame, owners: pd.Series, rule: Any) -> pd.DataFrame:
+    """Numbered from 0, in the order in which the file first names them."""
+    by = pd.factorize(owners)[0]
+    decisions = clf.decide(X, by=by, **rule)
+    probabilities = clf.predictive(X, by=by, rho=rule["rho"], class_prior=rule["class_prior"])["probability"].values
+    return _beside(decisions, probabilities, clf).assign(n_rows=pd.Series(by).value_counts(), **decisions.attrs)
+
+
+def _beside(decisions: pd.DataFrame, probabilities: Any, clf: "bd.BayesClassifier") -> pd.DataFrame:
+    return decisions.join(pd.DataFrame(probabilities, decisions.index, [f"p_{label}" for label in clf.classes_]))
+
+
+def _shared(copied: pd.DataFrame, owners: pd.Series, options: Namespace) -> pd.DataFrame:
+    """Each individual's name, and the columns that have one value for each."""
+    others = copied.drop(columns=options.by, errors="ignore")
+    individuals = others.groupby(pd.factorize(owners)[0])
+    shared = [name for name in others if individuals[name].nunique().max() <= 1]
+    if options.id in others and not shared:
+        raise ValueError(
+            f"--id {options.id!r} differs between the rows of one individual. Leave it out: --by names them."
+        )
+    return owners.drop_duplicates().to_frame().reset_index(drop=True).join(individuals[shared].first())
+
+
+def _warn_of_skipped_rows(copied: pd.DataFrame) -> None:
+    lines = copied.index
+    if copied.empty and len(lines) and lines[-1] - lines[0] >= len(lines):
         message = "Empty rows are skipped, so the output does not line up with the input. Add an identifier."
         warnings.warn(message, stacklevel=1)
-    return X, copied
-
-
-def _check_absent(schema: Schema, table: pd.DataFrame, options: Namespace) -> None:
-    """An absent column may only be misspelled, so it is never taken as missing in silence."""
-    if not (absent := [name for name in schema.names if name not in table]):
-        return
-    some_left = len(absent) < len(schema.names)
-    if not (options.absent_as_missing and some_left):
-        raise ValueError(
-            f"Cannot read {options.cases}: it has no column {listing(absent)}. Its columns are {listing(table, 12)}."
-            + (" If what is absent was not measured, add --absent-as-missing." if some_left else "")
-        )
-    warnings.warn(f"{options.cases} has no column {listing(absent)}, which is taken as missing.", stacklevel=1)

@@ -5,7 +5,7 @@ import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -16,10 +16,24 @@ from ..inputs.names import bare, listing, meaning
 _OUTER_SPACE = re.compile(r"^[\s\u200b\ufeff]+|[\s\u200b\ufeff]+$")
 # The vowels hid and hId are two classes. A spelling is a slip only if another is this many times as common.
 _SLIP_RATIO = 5
+_USUAL_SEPARATORS = ("|", "or", "/")
 
 
-def read_labels(column: pd.Series, unlabelled: Sequence[str] | None, keep_alike: bool) -> pd.Series:
-    """The labels as written, and missing where unknown. The arguments are --unlabelled and --keep-labels."""
+class Labels(NamedTuple):
+    certain: pd.Series  # As written, and missing where the class is not known.
+    candidates: pd.Series  # A set of labels, for only the rows that have several.
+
+    @property
+    def y(self) -> pd.Series:
+        if self.candidates.empty:
+            return self.certain
+        return self.certain.astype(object).mask(self.certain.index.isin(self.candidates.index), self.candidates)
+
+
+def read_labels(
+    column: pd.Series, unlabelled: Sequence[str] | None, separators: Sequence[str], keep_alike: bool
+) -> Labels:
+    """The arguments are --unlabelled, --candidates and --keep-labels."""
     if pd.api.types.infer_dtype(column) == "bytes":
         column = column.map(lambda label: cell_text(label, column.name), na_action="ignore")
     labels = in_one_spelling(column)
@@ -27,17 +41,21 @@ def read_labels(column: pd.Series, unlabelled: Sequence[str] | None, keep_alike:
         _refuse_mostly_blank(labels)
     else:
         labels = _without(labels, unlabelled)
+    candidates = _candidates(labels, separators)
+    if len(candidates):
+        labels = labels.astype(object).mask(labels.index.isin(candidates.index))
     counts = labels.value_counts().loc[lambda count: count > 0].to_dict()
     _refuse_measurement(column.name, counts)
     if not keep_alike:
         _refuse_doubtful(labels, counts)
+        _warn_of_joined_labels(counts)
     if markers := sorted({*MISSING, "?"}.intersection(counts)):
         message = f"The label {listing(markers)} is taken as a class. If it means unknown, say so (--unlabelled)."
         warnings.warn(message, stacklevel=1)
     # As integers where that loses nothing, so that 2 sorts before 10.
     if all(isinstance(label, str) and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in counts):
-        return labels.astype("string").astype("Int64")
-    return labels
+        labels = labels.astype("string").astype("Int64")
+    return Labels(labels, candidates)
 
 
 def in_one_spelling(column: pd.Series) -> pd.Series:
@@ -76,6 +94,35 @@ def _without(labels: pd.Series, unknown: Sequence[str]) -> pd.Series:
             warnings.warn(message, stacklevel=1)
         labels = labels.convert_dtypes().mask(labels.isin(found)) if found else labels
     return labels
+
+
+def _candidates(labels: pd.Series, separators: Sequence[str]) -> pd.Series:
+    distinct = labels.dropna().unique().tolist() if separators else []
+    sets = {label: parts for label in distinct if len(parts := _split(label, separators)) > 1}
+    if separators and not sets:
+        message = f"No label has --candidates {listing(separators)} in it. The labels are {listing(distinct, 12)}."
+        warnings.warn(message, stacklevel=1)
+    return labels[labels.isin(list(sets))].astype(object).map(sets.__getitem__)
+
+
+def _split(label: Any, separators: Sequence[str]) -> frozenset[str]:
+    """A word separates only between spaces, so that "or" leaves "north" whole."""
+    marks = [separator.strip() or " " for separator in separators]
+    pattern = "|".join(rf"\s{re.escape(mark)}\s" if mark.isalpha() else re.escape(mark) for mark in marks)
+    return frozenset(filter(None, map(str.strip, re.split(pattern, str(label), flags=re.IGNORECASE))))
+
+
+def _warn_of_joined_labels(counts: dict[Any, int]) -> None:
+    """Only a warning, since a hybrid may be written in the same way."""
+    for separator in _USUAL_SEPARATORS:
+        if joined := [
+            label for label in counts if len(parts := _split(label, [separator])) > 1 and parts <= set(counts)
+        ]:
+            warnings.warn(
+                f"The label {listing(joined)} is taken as a class of its own. If it means one class or the other, "
+                f"add --candidates {separator!r}. If not, add --keep-labels.",
+                stacklevel=1,
+            )
 
 
 def _refuse_measurement(name: Any, counts: dict[Any, int]) -> None:

@@ -9,10 +9,15 @@ import pandas as pd
 from ..arrays import Floats
 from .rows import Rows
 
-_BOUND = re.compile(r"(<=|>=|=<|=>|[<>≤≥])\s*([-+−]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)", re.IGNORECASE)
-_UNDETECTED = re.compile(
-    r"n\.?d\.?|b[dq]l|bl[dq]|blo[dq]|(not |un)detect(ed|able)|(<|below)\s*(l?lo[dq]|m?dl|rl)", re.IGNORECASE
+_BELOW, _ABOVE = ("<=", "=<", "≤", "≦", "⩽", "<", "＜"), (">=", "=>", "≥", "≧", "⩾", ">", "＞")
+_STRICT = ("<", "＜", ">", "＞")
+SIGNS = (*_BELOW, *_ABOVE)
+_BOUND = re.compile(rf"({'|'.join(SIGNS)})\s*([-+−]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)", re.IGNORECASE)
+UNDETECTED = re.compile(
+    r"n\.?d\.?|b[dq]l|bl[dq]|blo[dq]|(not |non-?|un)detect(ed|able)?|(<|below)\s*(l?lo[dq]|m?dl|rl|detection( limit)?)",
+    re.IGNORECASE,
 )
+HOW_TO_WRITE = "Write a bound as a sign and a plain number, as in '<0.1' or '>500'."
 # A value that went through single precision is still the limit itself.
 _TOLERANCE = 1e-7
 
@@ -25,8 +30,8 @@ def parse_bound(value: Any) -> tuple[float, float] | None:
         lower, upper, closed = float(value.left), float(value.right), (value.closed_left, value.closed_right)
     elif isinstance(value, str) and (match := _BOUND.fullmatch(value.strip())):
         sign, limit = match[1], float(match[2].replace("−", "-"))
-        lower, upper = (-np.inf, limit) if "<" in sign or sign == "≤" else (limit, np.inf)
-        closed = (sign not in "<>",) * 2
+        lower, upper = (-np.inf, limit) if sign in _BELOW else (limit, np.inf)
+        closed = (sign not in _STRICT,) * 2
     else:
         return None
     if lower == upper:
@@ -41,7 +46,12 @@ def parse_bound(value: Any) -> tuple[float, float] | None:
 
 def is_undetected(value: Any) -> bool:
     """Whether it is a bound with no number, such as ND or <LOD."""
-    return isinstance(value, str) and bool(_UNDETECTED.fullmatch(value.strip()))
+    return isinstance(value, str) and bool(UNDETECTED.fullmatch(value.strip()))
+
+
+def has_sign(value: Any) -> bool:
+    """Whether it starts as a bound does, whatever follows."""
+    return isinstance(value, str) and value.strip().startswith(SIGNS)
 
 
 def below_limits(rows: Rows, limits: Floats) -> Rows:

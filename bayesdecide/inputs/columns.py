@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Ints
-from .bounds import is_undetected, parse_bound
+from ..arrays import Bools, Ints
+from .bounds import HOW_TO_WRITE, has_sign, is_undetected, parse_bound
 from .limits import require_levels
 from .missing import MISSING, is_spelled
-from .names import in_order, listing, locate, plain, twins, warn
+from .names import in_order, listing, locate, meaning, plain, twins, warn
 from .novelty import warn_of_new_levels
 from .rows import Rows
 from .sample import Column
@@ -25,7 +25,7 @@ _TAG = re.compile(r"(?=.*\d)[\w#/-]+")
 _NUMBER = re.compile(r"[-+−]?[$€£]?\s?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?\s?[%$€£]?", re.IGNORECASE)
 _WITH_UNIT = re.compile(r"[-+−]?\d+([.,]\d+)?\s?[^\d\s]{1,6}")
 _DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d))([T ]\d\d?:.*)?")
-_BOUND = tuple("<>≤≥")
+_PLAIN_NUMBER = r"-?[0-9]+\.?[0-9]*"
 _NOTHING = (np.nan, -np.inf, np.inf)
 _DOSES = 12  # Up to this many values such as "10 mg" are taken for an experiment's levels.
 
@@ -43,7 +43,7 @@ def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
     values_written = [value for value in distinct if not _is_marker(value)]
     others = [value for value in values_written if not _is_number(value)]
     has_numbers = not declared and len(others) < len(values_written)
-    if has_numbers and others and all(parse_bound(value) or is_undetected(value) for value in others):
+    if has_numbers and others and all(map(_is_bound, others)):
         return Column(name)
     numeric = has_numbers and not others
     padded = _first_code(values_written) if numeric else None
@@ -74,11 +74,10 @@ def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
 
 def encode_column(column: Column, values: pd.Series, missing: Collection[str] = ()) -> Rows:
     """One column's numbers, or positions in its levels. Unseen categories, and the spellings in `missing`, are NaN."""
-    codes, distinct = _factorize(column.name, values)
     if column.levels is None:
-        cells = np.array([*(_measurement(column, value, missing) for value in distinct), _NOTHING])
-        return Rows(*cells[codes].T) if np.isfinite(cells[:, 1:]).any() else Rows(cells[codes, 0])
-    positions = locate(distinct, column.levels)
+        return _measurements(column, values, missing)
+    codes, distinct = _factorize(column.name, values)
+    positions = locate(distinct, column.levels, key=_as_written)
     numbers = np.array([*(np.nan if at < 0 else at for at in positions), np.nan])[codes]
     unseen = [
         at < 0 and not (_is_marker(value) or is_spelled(value, missing))
@@ -88,6 +87,26 @@ def encode_column(column: Column, values: pd.Series, missing: Collection[str] = 
         return Rows(numbers)
     warn_of_new_levels(column, list(compress(distinct, unseen)))
     return Rows(numbers, unseen=np.array([*unseen, False])[codes])
+
+
+def _measurements(column: Column, values: pd.Series, missing: Collection[str]) -> Rows:
+    """Most cells are plain numbers, all different, so only the others are looked at one by one."""
+    is_plain = _are_plain_numbers(values)
+    others, codes = np.flatnonzero(~is_plain), np.full(len(values), -1)
+    codes[others], distinct = _factorize(column.name, values.take(others))
+    cells = np.array([*(_measurement(column, value, missing) for value in distinct), _NOTHING])
+    numbers = cells[codes, 0]
+    if is_plain.any():
+        numbers[is_plain] = values[is_plain].astype(np.float64)
+    return Rows(numbers, cells[codes, 1], cells[codes, 2]) if np.isfinite(cells[:, 1:]).any() else Rows(numbers)
+
+
+def _are_plain_numbers(values: pd.Series) -> Bools:
+    if isinstance(values.dtype, pd.StringDtype):
+        return values.str.fullmatch(_PLAIN_NUMBER, na=False).to_numpy(bool)
+    if values.dtype == object:
+        return np.array([isinstance(cell, float) for cell in values.tolist()], bool)
+    return np.zeros(len(values), bool)
 
 
 def _factorize(name: str, values: pd.Series) -> tuple[Ints, list[Any]]:
@@ -122,6 +141,15 @@ def _is_number(value: Any) -> bool:
     return "_" not in value  # Python reads the code "1_2" as twelve.
 
 
+def _as_written(level: Any) -> Any:
+    """A band from `pd.cut` comes back from a file as its text."""
+    return meaning(str(level) if isinstance(level, pd.Interval) else level)
+
+
+def _is_bound(value: Any) -> bool:
+    return parse_bound(value) is not None or is_undetected(value)
+
+
 def _is_marker(value: Any) -> bool:
     return isinstance(value, str) and value.strip() in MISSING
 
@@ -146,31 +174,30 @@ def _measurement(column: Column, value: Any, missing: Collection[str]) -> tuple[
     if is_undetected(value):
         raise ValueError(
             f"Column {column.name!r} holds {value!r}, a bound with no number. If it means below the detection limit, "
-            "state that limit in `detection_limits`, or write it as in '<0.1'. If it means that nothing was "
-            "measured, leave the cell empty."
+            "give that limit in `detection_limits` when fitting, or write it as in '<0.1'."
         )
-    raise ValueError(
-        f"Column {column.name!r} is a measurement, but it holds {value!r}. Correct that value, or leave the cell "
-        "empty if it is missing."
-    )
+    remedy = HOW_TO_WRITE if has_sign(value) else "Correct that value, or leave the cell empty if it is missing."
+    raise ValueError(f"Column {column.name!r} is a measurement, but it holds {value!r}. {remedy}")
 
 
 def _refuse_spoiled_numbers(name: str, distinct: Sequence[Any], n_cells: int) -> None:
     """One "?" makes a reader keep a whole column as text, and every number would become a category."""
     # Bounds count for neither side: "<0.01" stands among numbers, and "<18" among age bands.
-    texts = [text for value in distinct if not (text := str(value).strip()).startswith(_BOUND)]
+    texts = [str(value).strip() for value in distinct if not has_sign(value)]
     dates = [text for text in texts if _DATE.fullmatch(text)]
     if 2 * len(dates) > len(texts):
         raise _dates(name, dates[0])
     patterns = [_NUMBER, _WITH_UNIT] if len(texts) > _DOSES else [_NUMBER]
     numbers = sum(any(pattern.fullmatch(text) for pattern in patterns) for text in texts)
     if numbers > _DOSES or (numbers and 2 * numbers >= len(texts)):
-        spoiled = [value for value in distinct if not (_is_number(value) or _is_marker(value) or parse_bound(value))]
+        spoiled = [value for value in distinct if not (_is_number(value) or _is_marker(value) or _is_bound(value))]
         # Such as 1A beside 2.
         tags = all(_TAG.fullmatch(str(value).strip()) for value in distinct if not _is_marker(value))
         if tags:
             _refuse_identifier(name, len(distinct), n_cells)
-        spoiled.sort(key=lambda value: bool(_NUMBER.fullmatch(str(value))))  # Words before "1,5".
+        spoiled.sort(key=lambda value: (bool(_NUMBER.fullmatch(str(value))), has_sign(value)))  # Words before "1,5".
+        if spoiled and has_sign(spoiled[0]):
+            raise ValueError(f"Column {name!r} looks numeric, but holds {spoiled[0]!r}. {HOW_TO_WRITE}")
         raise ValueError(
             f"Column {name!r} looks numeric, but holds text: {listing(spoiled, 3)}. Write numbers plainly "
             "and leave missing cells empty (or use --missing on the command line) or, if these are categories, "

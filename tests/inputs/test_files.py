@@ -155,8 +155,8 @@ def test_an_absent_column_is_named(read):
 
 def test_required_numbers_name_the_line_and_leave_the_rest_as_written(read):
     assert read("a,b\n1.50,1.50\n", numeric=["a"]).iloc[0].tolist() == [1.5, "1.50"]
-    with pytest.raises(ValueError, match=r"line 4 has '<0\.01' in column 'a'"):
-        read("a,b\n1.5,x\n\n<0.01,y\n", numeric=["a"])
+    with pytest.raises(ValueError, match=r"line 4 has 'trace' in column 'a'"):
+        read("a,b\n1.5,x\n\ntrace,y\n", numeric=["a"])
 
 
 def test_what_is_left_out_or_guessed_is_announced(read):

@@ -18,7 +18,7 @@ from .characters import TEXT, has_letters, holding, in_ordinary_width, may_hold,
 
 OTHER_MARK = {".": ",", ",": "."}
 _SPACES = " '’\u00a0\u202f\u2009"
-_FIRST = 20  # So many cells show most columns of words to be no numbers, with no pass over the rest.
+FIRST = 20  # So many cells show most columns of words to be no numbers, with no pass over the rest.
 
 
 def _notation(decimal: str) -> str:
@@ -109,7 +109,7 @@ def is_number(cell: str, marks: str = ".,") -> bool:
 
 
 def _parse(text: pa.Array, decimal: str) -> Floats | None:
-    if not all(cell is None or is_number(cell, decimal) for cell in text[:_FIRST].to_pylist()):
+    if not all(cell is None or is_number(cell, decimal) for cell in text[:FIRST].to_pylist()):
         return None
     text = text if decimal == "." else with_marks_swapped(text)
     with suppress(pa.ArrowInvalid):  # Most files have no thousands separators and no typographic signs.

@@ -1,7 +1,9 @@
 """Delimited text as a grid."""
 
 import csv
+import gzip
 import io
+import zlib
 from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -38,7 +40,7 @@ def _as_utf8(path: Path, encoding: str) -> tuple[pa.Buffer, bool]:
     """The text, with every line end a line feed, and whether it has any quotation mark."""
     data, has_quotes, has_nulls = pa.BufferOutputStream(), False, False
     try:
-        with path.open(encoding=encoding) as file:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding=encoding) as file:
             while text := file.read(_BLOCK):
                 data.write(text.encode())
                 has_quotes, has_nulls = has_quotes or '"' in text, has_nulls or "\0" in text
@@ -47,6 +49,8 @@ def _as_utf8(path: Path, encoding: str) -> tuple[pa.Buffer, bool]:
             f'it is not text in the encoding {encoding}. Save it as "CSV UTF-8", or state its encoding '
             "(--encoding cp1252 or utf-16, say)."
         ) from error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"it is not a whole gzip file ({error}). Copy or compress it again.") from error
     if has_nulls:
         raise ValueError("it is not plain text. If it is UTF-16, state that (--encoding utf-16-le).")
     return data.getvalue(), has_quotes

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
-from .cells import OTHER_MARK, Cells, is_number
+from ..bounds import HOW_TO_WRITE, has_sign
+from .bounded import is_measurement
+from .cells import OTHER_MARK, Cells
 
 
 def decimal_mark(columns: Mapping[str, Cells], usual: str | None) -> str:
@@ -30,12 +32,10 @@ def decimal_mark(columns: Mapping[str, Cells], usual: str | None) -> str:
 
 
 def not_numbers(name: str, cells: Cells, decimal: str) -> ValueError:
-    wrong = ((line, cell) for line, cell in cells.items() if not is_number(cell, decimal))
-    line, cell = max(wrong, key=lambda item: not is_number(item[1]))  # Words before separators.
-    return ValueError(
-        f"line {line} has {cell!r} in column {name!r}, which must hold numbers. Correct it or, if it "
-        "means a missing value, say so (--missing)."
-    )
+    wrong = ((line, cell) for line, cell in cells.items() if not is_measurement(cell, decimal))
+    line, cell = max(wrong, key=lambda item: not is_measurement(item[1]))  # Words before separators.
+    remedy = HOW_TO_WRITE if has_sign(cell) else "Correct it or, if it means a missing value, say so (--missing)."
+    return ValueError(f"line {line} has {cell!r} in column {name!r}, which must hold numbers. {remedy}")
 
 
 def _example(name: str, cells: Cells, marks: str) -> str | None:

@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..missing import is_spelled, number_in
-from ..names import folded, free_name, listing
+from ..names import free_name, listing
+from .bounded import Bounded, bounded_columns
 from .cells import Cells
+from .characters import TEXT, trimmed
 from .delimited import text_grid
 from .formulas import REMEDY, UNCALCULATED
 from .grids import Grid
@@ -39,6 +42,8 @@ def read_table(
         if file.suffix.lower() in (".parquet", ".pq"):
             table, row_names = parquet_table(file)
             table.columns = request.respelled(table.columns.tolist())
+            used = _empty_by_value(table, request)
+            _read_text_as_measurements(table, request, decimal)
         elif file.suffix.lower() in _WORKBOOKS:
             table, row_names, used = _from_grid(sheet_grid(file, sheet, request.names), request, decimal, None)
         else:
@@ -68,20 +73,28 @@ def _from_grid(
                 cells = cells.without(blank)
                 used.add(spelling)
         columns[name] = cells
-    chosen = set(map(folded, request.numeric or ()))
-    candidates = {
-        name: cells
-        for name, cells in columns.items()
-        if (name in features if request.numeric is None else folded(name) in chosen)
-    }
-    decimal = decimal or decimal_mark(candidates, usual)
-    if request.numeric is not None and (wrong := [name for name in candidates if not columns[name].fits(decimal)]):
-        raise not_numbers(wrong[0], columns[wrong[0]], decimal)
-    typed = _typed(candidates, decimal, keep_codes=request.numeric is None)
+    candidates = {name: columns[name] for name in request.candidates_among(list(columns))}
+    typed = _typed(candidates, bounded_columns(candidates, request, decimal), request, decimal, usual)
     lines = pd.Index(layout.lines, name="line")
     table = {name: typed[name] if name in typed else cells.as_text({""}) for name, cells in columns.items()}
     row_names = {number: pd.Series(cells.as_text({""}), lines) for number, cells in layout.row_names.items()}
     return pd.DataFrame(table, lines, copy=False), row_names, used
+
+
+def _read_text_as_measurements(table: pd.DataFrame, request: Request, decimal: str | None) -> None:
+    """A typed file can hold bounds only as text, and so in any notation."""
+    lines, exact = table.index.to_numpy(), np.zeros(len(table), bool)
+    columns = {
+        name: Cells(
+            trimmed(pa.chunked_array([pa.array(table[name], TEXT)]).combine_chunks().fill_null("")), lines, exact
+        )
+        for name in request.candidates_among(table.columns.tolist())
+        if pd.api.types.infer_dtype(table[name]) == "string"
+    }
+    bounded = bounded_columns(columns, request, decimal)
+    chosen = {name: columns[name] for name in [*bounded, *request.required_among(list(columns))]}
+    for name, cells in _typed(chosen, bounded, request, decimal, ".").items():
+        table[name] = cells
 
 
 def _calculated(name: str, cells: Cells, is_feature: bool) -> Cells:
@@ -95,18 +108,29 @@ def _calculated(name: str, cells: Cells, is_feature: bool) -> Cells:
     return cells.without(blank)
 
 
-def _typed(columns: dict[str, Cells], decimal: str, keep_codes: bool) -> dict[str, Any]:
-    """Numbers as floats and all else as text, with missing cells as NaN."""
-    numbers = {name: cells for name, cells in columns.items() if cells.fits(decimal)}
+def _typed(
+    columns: dict[str, Cells], bounded: dict[str, Bounded], request: Request, decimal: str | None, usual: str | None
+) -> dict[str, Any]:
+    """Numbers as floats and all else as text, with missing cells as NaN. Bounds stand among the floats."""
+    unsigned = columns | {name: found.numbers for name, found in bounded.items()}
+    decimal = decimal or decimal_mark(unsigned, usual)
+    numbers = {name: cells for name, cells in unsigned.items() if cells.fits(decimal)}
+    required = set(request.required_among(list(columns)))
+    if wrong := [name for name in columns if name in required and name not in numbers]:
+        raise not_numbers(wrong[0], columns[wrong[0]], decimal)
     # "NA" may be North America. It means missing among words only if the file uses it so among numbers.
     in_use = {marker for cells in numbers.values() for marker in cells.markers}
-    typed = {}
+    typed: dict[str, Any] = {}
     for name, cells in columns.items():
         if kept := sorted(cells.markers - in_use):
             message = f"Column {name!r} holds {listing(kept)}, which is read as a category."
             warnings.warn(f"{message} If it means a missing value, say so (--missing).", stacklevel=4)
-        as_numbers = name in numbers and not (keep_codes and cells.are_codes)
-        typed[name] = cells.numbers(decimal) if as_numbers else cells.as_text({"", *in_use})
+        if name in numbers and name in bounded:
+            typed[name] = bounded[name].values(decimal)
+        elif name in numbers and (name in required or not cells.are_codes):
+            typed[name] = cells.numbers(decimal)
+        else:
+            typed[name] = cells.as_text({"", *in_use})
     return typed
 
 
@@ -125,7 +149,9 @@ def _matches(column: pd.Series, spelling: str) -> np.ndarray:
     number = number_in(spelling)
     if column.dtype.kind in "fiu" and number is not None:
         return (column == number).to_numpy(bool, na_value=False)
-    if pd.api.types.infer_dtype(column) not in ("string", "categorical"):
+    if (kind := pd.api.types.infer_dtype(column)) == "mixed" and number is not None:  # Numbers beside bounds.
+        return column.isin([number]).to_numpy()
+    if kind not in ("string", "categorical"):
         return np.zeros(len(column), bool)
     alike = [spelling] if number is None else [cell for cell in column.unique() if is_spelled(cell, [spelling])]
     return column.isin(alike).to_numpy()

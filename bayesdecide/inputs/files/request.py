@@ -15,7 +15,9 @@ class Request:
     expected: Sequence[str] = ()  # Columns that must be there.
     features: Sequence[str] | None = None  # All others stay as written. The default is all but those in `text`.
     text: Sequence[str] = ()
-    numeric: Sequence[str] | None = None  # If given, these must be numbers, and no others are.
+    numeric: Sequence[str] | None = None  # If given, these must be numbers or bounds, and no others are.
+    measured: Sequence[str] = ()  # These must be numbers or bounds, whatever the others are.
+    categories: Sequence[str] = ()  # In these, a cell such as <40 is a name, and no bound.
     missing: Sequence[str] = ()  # Further spellings of a missing cell. One that matches nothing is reported.
     remembered: Sequence[str] = ()  # More of them, for the features alone, which this file need not use.
     corner: str = ""  # The name of a first column that has none.
@@ -36,6 +38,16 @@ class Request:
             return set(self.features).intersection(names)
         as_written = set(map(folded, self.text))
         return {name for name in names if folded(name) not in as_written}
+
+    def required_among(self, names: Sequence[str]) -> list[str]:
+        """The columns that must be measurements."""
+        required = set(map(folded, [*(self.numeric or ()), *self.measured])).difference(map(folded, self.categories))
+        return [name for name in names if folded(name) in required]
+
+    def candidates_among(self, names: Sequence[str]) -> list[str]:
+        """The columns that may be measurements."""
+        chosen = self.features_among(names) if self.numeric is None else set(self.required_among(names))
+        return [name for name in names if name in chosen]
 
     def respelled(self, names: Sequence[str]) -> list[str]:
         """The file's column names, with those that are asked for in the spelling asked for."""
