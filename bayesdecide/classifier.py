@@ -238,6 +238,16 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         frame.attrs = notes
         return frame
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose most probable class is right. `y` may hold the labels that were merged."""
+        model, X, y, sample_weight = self._model, *map(in_memory, (X, y, sample_weight))
+        if model.merger is None:
+            return super().score(X, y, sample_weight)
+        sample = model.read_sample(model.schema.read(X), y, None)
+        right = model.probabilities(sample.rows, model.own_prior).argmax(axis=1) == sample.labels
+        weights = None if sample_weight is None else np.asarray(sample_weight)[sample.table_positions]
+        return float(np.average(right, weights=weights))
+
     def describe(self) -> str:
         """The model, each column's treatment, and the class prior with its source, in plain lines."""
         return "\n".join(self._model.describe())

@@ -72,7 +72,7 @@ def main() -> None:
     parser.add_argument("--families", nargs="+", default=list(FAMILIES), choices=FAMILIES)
     parser.add_argument("--sparse", action="store_true")
     arguments = parser.parse_args()
-    warnings.filterwarnings("ignore", ".*unlike every known class")
+    warnings.filterwarnings("ignore", ".*(unlike every known class|but was always)")
     results = pd.DataFrame(
         line | {"table": name, "family": family}
         for name in arguments.tables

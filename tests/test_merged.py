@@ -76,6 +76,7 @@ def test_evaluation_takes_either_kind_of_label(fine):
     error = (merged.predict(X_new) != y_new.map(NAME)).mean()
     for labels in (y_new, y_new.map(NAME), y_new.replace({"a": "outer"})):
         assert bd.evaluate(merged, X_new, labels).error == pytest.approx(error)
+        assert merged.score(X_new, labels) == pytest.approx(1 - error)
     assert bd.evaluate(merged, cv=2).probabilities.to_numpy() == pytest.approx(
         summed(bd.evaluate(fine, cv=2).probabilities.to_numpy())
     )
