@@ -85,7 +85,11 @@ class Strangers:
         chance[: limit + 1] = surplus / surplus.sum() * crowding.mean() * found[: limit + 1].sum()
         kept = 1 - usual.by_class[:, limit] * crowded
         return cls(
-            share, (chance / found.clip(1)).clip(max=1), (limit + 1) * crowded, kept, np.median(shares, axis=1).max()
+            share,
+            (chance / found.clip(1)).clip(max=1),
+            limit + 1 if crowded else 0,
+            kept,
+            np.median(shares, axis=1).max(),
         )
 
 
