@@ -17,9 +17,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::bayesdecide.DivergenceWarning",
 # PyMC compiles each model for about a minute, so these two hold every kind of latent variable between them.
 # test_graphs.py checks the other models without a compiler, and benchmarks/calibration.py samples them.
 def test_a_dense_model_agrees_with_nuts_on_its_pymc_model():
-    case = Case("pooled", heavy=True, missing=0.1, bounds=True, ordinal=True, doubtful=True)
+    case = Case("tied", heavy=True, missing=0.1, bounds=True, ordinal=True, doubtful=True)
     X, y, _ = case.simulate(np.random.default_rng(3), rows=18)
-    ours = bd.BayesClassifier(bd.StudentT("pooled"), random_state=1).fit(X, y)
+    ours = bd.BayesClassifier(bd.StudentT("tied"), random_state=1).fit(X, y)
     model = bd.pymc_model(ours)
     idata = pm.sample(500, chains=4, model=model, random_seed=1, quiet=True, compute_convergence_checks=False)
     assert set(ours.idata_["posterior"].data_vars) <= set(idata["posterior"].data_vars)
