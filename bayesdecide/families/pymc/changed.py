@@ -117,7 +117,8 @@ class ChangedPosterior(Wrapper):
 
     def describe(self) -> list[str]:
         changes = f", which adds or replaces {listing(self.differences, 20)}" if self.differences else ""
-        return [f"The priors are those of the user's PyMC model{changes}. It was made from:", *self.inner.describe()]
+        first = f"The priors are those of the user's PyMC model{changes}. That overrides any prior stated below."
+        return [first, *self.inner.describe()]
 
 
 @redrawn.register
