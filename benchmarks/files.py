@@ -12,6 +12,7 @@ from timing import run, table
 import bayesdecide as bd
 from bayesdecide.cli import main
 from bayesdecide.inputs.files import read_table, write_table
+from bayesdecide.inputs.schema import Schema
 
 ROWS, FEATURES = 1_000_000, 8
 NAMES = [f"x{j}" for j in range(FEATURES)]
@@ -62,6 +63,23 @@ def reading():
             print(f"{title:<46} {ours:6.2f} s, pandas {theirs:6.2f} s: {ours / theirs:4.1f} times", flush=True)
 
 
+def bounds():
+    """A million rows from CSV to the model's numbers, with a fifth of the cells bounded and with none."""
+    X = cases()[0].round(2)
+    limits = X.quantile(0.2).round(2)
+    bounded = X.astype(object).mask(X.lt(limits), "<" + limits.astype(str), axis=1)
+    schema = Schema.infer(X)
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder) / name for name in ("plain.csv", "bounded.csv")]
+        for frame, path in zip((X, bounded), paths, strict=True):
+            frame.to_csv(path, index=False)
+        plain, ours, theirs = cpu_seconds(
+            *(lambda path=path: schema.read(read_table(path, numeric=NAMES)) for path in paths),
+            lambda: pd.read_csv(paths[1]),
+        )
+    print(f"With bounds {ours:.2f} s, with none {plain:.2f} s. pandas takes {theirs:.2f} s to read the bounds as text.")
+
+
 def deciding():
     """The whole command on a million rows with a Gaussian model, and the share of it that is writing."""
     X, y = cases()
@@ -81,4 +99,4 @@ def deciding():
 
 
 if __name__ == "__main__":
-    run(reading, deciding)
+    run(reading, bounds, deciding)

@@ -121,15 +121,16 @@ def test_merging_when_deciding(run, clf, merge):
     np.testing.assert_allclose(found[["p_coast", "p_inland"]], clf.merged(REGIONS).predict_proba(CASES))
 
 
-def test_fit_remembers_the_groups_and_a_prior_of_them(run, clf):
-    run(f"{FIT} --merge region --class-prior coast=0.1,inland=0.9", TRAIN.assign(region=REGION))
+@pytest.mark.parametrize("merge", ["region", "train.csv region"])
+def test_fit_remembers_the_groups_and_a_prior_of_them(run, clf, merge):
+    run(f"{FIT} --merge {merge} --class-prior coast=0.1,inland=0.9", TRAIN.assign(region=REGION))
     assert_decides_as(run, clf.merged(REGIONS, class_prior={"coast": 0.1, "inland": 0.9}), X)
 
 
 def test_a_file_of_groups_that_is_incomplete_or_has_no_header(run):
-    Path("groups.csv").write_text("river,region\neast,coast\nwets,coast\nnorth,inland\n")
+    Path("groups.csv").write_text("river,region\neast,coast\nwets,Coast\nnorth,inland\n")
     err = run("decide model.nc cases.csv --merge groups.csv")[1]
-    assert "'wets', which is no class" in err and "no group for 'west'" in err
+    assert "'wets', which is no class" in err and "no group for 'west'" in err and "['coast', 'Coast']" in err
     Path("groups.csv").write_text("east,coast\nwest,coast\nnorth,inland\n")
     assert "Add a header" in run("decide model.nc cases.csv --merge groups.csv", status=1)[1]
 

@@ -12,7 +12,7 @@ from ..inputs.files import ROW_NAME
 from ..inputs.names import listing
 from ..inputs.schema import Schema
 from . import common, merging
-from .labels import in_one_spelling
+from .labels import as_names
 
 
 def inputs(options: Namespace) -> list[Path | None]:
@@ -43,7 +43,7 @@ def read(schema: Schema, options: Namespace, *roles: str | None) -> tuple[pd.Dat
 
 def owners(table: pd.DataFrame, options: Namespace) -> pd.Series:
     """The individual or the sample that --by gives each row."""
-    column = in_one_spelling(table[options.by])
+    column = as_names(table[options.by])
     common.refuse_cells(column.isna().to_frame(), options.cases, "empty")
     return column
 

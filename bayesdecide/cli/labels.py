@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..inputs.files.formatting import cell_text
 from ..inputs.missing import MISSING, is_spelled
-from ..inputs.names import bare, listing, meaning
+from ..inputs.names import bare, listing, meaning, twins
 
 _OUTER_SPACE = re.compile(r"^[\s\u200b\ufeff]+|[\s\u200b\ufeff]+$")
 # The vowels hid and hId are two classes. A spelling is a slip only if another is this many times as common.
@@ -74,6 +74,18 @@ def in_one_spelling(column: pd.Series) -> pd.Series:
     if all(label == text for label, text in spelling.items()):
         return column
     return column.astype(object).map(lambda label: spelling.get(label, label), na_action="ignore")
+
+
+def as_names(column: pd.Series) -> pd.Series:
+    """Of groups, individuals or samples, where a slip of the pen makes two of one."""
+    names = in_one_spelling(column)
+    if alike := twins(names.dropna().unique()):
+        warnings.warn(
+            f"Column {column.name!r} has names that differ only in case, spaces or punctuation: {listing(alike)}. "
+            "They are kept apart; if they mean the same, spell them the same.",
+            stacklevel=1,
+        )
+    return names
 
 
 def _refuse_mostly_blank(labels: pd.Series) -> None:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..inputs.files import read_table
 from ..inputs.names import folded, listing, locate, plain
-from .labels import in_one_spelling
+from .labels import as_names
 
 type Groups = dict[Any, list[Any]]
 
@@ -25,9 +25,14 @@ def file(options: Namespace) -> Path | None:
 
 
 def training_column(options: Namespace) -> str | None:
-    """For `fit`, one word that is neither a file nor a group."""
-    is_word = len(options.merge) == 1 and "=" not in options.merge[0] and not file(options)
-    return options.merge[0] if is_word else None
+    """The column of groups in the table that `fit` reads. As a feature it would give the classes away."""
+    if (path := file(options)) is None:
+        return options.merge[0] if len(options.merge) == 1 and "=" not in options.merge[0] else None
+    if not path.samefile(options.train.expanduser()):
+        return None
+    if len(options.merge) != 2:
+        raise ValueError(f"Say which column of {path} holds the groups: --merge COLUMN.")
+    return options.merge[1]
 
 
 def groups(options: Namespace, classes: Any) -> Groups:
@@ -41,7 +46,7 @@ def groups(options: Namespace, classes: Any) -> Groups:
 
 def from_columns(labels: pd.Series, names: pd.Series, path: Path) -> Groups:
     """A class whose group is never given stays a class."""
-    pairs = pd.DataFrame({"label": labels, "name": in_one_spelling(names)}).dropna().drop_duplicates()
+    pairs = pd.DataFrame({"label": labels, "name": as_names(names)}).dropna().drop_duplicates()
     if len(clashes := pairs[pairs["label"].duplicated(keep=False)]):
         label = plain(clashes["label"].iloc[0])
         own = clashes.loc[clashes["label"] == label, "name"].iloc[:2]

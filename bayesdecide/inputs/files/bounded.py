@@ -34,7 +34,8 @@ class Bounded(NamedTuple):
             pc.match_substring_regex(cells.text, pattern).to_numpy(zero_copy_only=False)
             for pattern in (_SIGNED.pattern, f"(?i)^({UNDETECTED.pattern})$")
         )
-        limits = pc.replace_substring_regex(cells.text.filter(signed), _SIGNED.pattern, r"\2")
+        bounds = cells.text.filter(signed).dictionary_encode()  # Few are different.
+        limits = pc.replace_substring_regex(bounds.dictionary, _SIGNED.pattern, r"\2").take(bounds.indices)
         text = pc.replace_with_mask(replaced(cells.text, undetected, ""), signed, limits)
         numbers = Cells(text, cells.lines, cells.exact)
         return cls(cells, numbers, signed, undetected) if numbers.fits(".") or numbers.fits(",") else None
@@ -46,9 +47,12 @@ class Bounded(NamedTuple):
     def values(self, decimal: str) -> np.ndarray:
         """Floats, and the bounds as a frame writes them."""
         values, text = np.array(self.numbers.numbers(decimal), object), self.cells.text
-        signs = pc.replace_substring_regex(text.filter(self.signed), _SIGNED.pattern, r"\1").to_pylist()
-        limits = values[self.signed]
-        values[self.signed] = [sign + repr(limit).removesuffix(".0") for sign, limit in zip(signs, limits, strict=True)]
+        bounds = text.filter(self.signed).dictionary_encode()
+        signs = pc.replace_substring_regex(bounds.dictionary, _SIGNED.pattern, r"\1").to_pylist()
+        codes, limits = bounds.indices.to_numpy(), np.empty(len(signs), object)
+        limits[codes] = values[self.signed]
+        written = [sign + repr(limit).removesuffix(".0") for sign, limit in zip(signs, limits, strict=True)]
+        values[self.signed] = np.array(written, object)[codes]
         values[self.undetected] = text.filter(self.undetected).to_pylist()
         return values
 
