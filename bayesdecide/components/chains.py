@@ -43,7 +43,11 @@ class Schedule(NamedTuple):
         if sampling.states is not None:
             # A mixture's chain keeps to one clustering for long, so each state gets its own. On public tables
             # that gave a lower log loss, and a third of the Monte Carlo error, than four long chains.
-            return cls(sampling.states, 10, 1, 1) if structure.per_class > 1 else cls(1, 20, sampling.states // 2, 2)
+            if structure.per_class > 1:
+                return cls(sampling.states, 10, 1, 1)
+            if structure.has_doubtful:  # So does a chain keep to one guess at the classes.
+                return cls(max(1, sampling.states // 4), 20, 2, 2)
+            return cls(1, 20, sampling.states // 2, 2)
         learns_number = structure.per_class > 1 and structure.concentration < 1
         widest = _WIDEST_SPACING if learns_number else min(structure.per_class, 3)
         sweeps = sampling.draws * int(np.clip(_SPACING_TIME / _sweep_time(structure, rows), 1, widest))

@@ -140,12 +140,12 @@ class StatesPosterior(ComponentPosterior):
 
     def _add_bounds(self, rows: Rows, state: int, piece: Piece, total: Floats) -> None:
         """The chance of the bounds given the other cells, from plain draws: those cells say nothing about it."""
-        at, count = np.flatnonzero(rows.bounded.any(axis=1)), min(piece.count, _BOUND_DRAWS)
+        at, count = np.flatnonzero(rows.bounded.any(axis=1)), min(piece.draws, _BOUND_DRAWS)
         for block, own in zip(self.structure.blocks, self.states.blocks, strict=True):
             if rows.bounded[:, block.columns].any():
                 plain = Piece(piece.chosen[at], piece.share[at], count, (*piece.seed, _BOUND_STREAM, block.stream))
                 whole, others = block.plain_draws(own, state, plain, rows[at], rows[at].without_bounds)
-                total[at] += (whole - others)[..., np.arange(piece.count) % count]
+                total[at] += (whole - others)[..., np.arange(piece.draws) % count]
 
     @property
     def _method(self) -> str:

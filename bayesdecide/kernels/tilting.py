@@ -64,6 +64,7 @@ def tilt_dense(
     coordinates, distance = np.empty((components, directions)), np.empty(components)
     log_scale, weight, level = np.empty(groups), np.empty(components), np.empty(components)
     edges, moved = np.empty(components + 1, np.int64), np.empty(directions)
+    following = np.full(components + 1, components)
     square, gaussian, along = np.empty(draws), np.empty(draws), np.empty(draws)
     peak, total = np.full(draws, -np.inf), np.zeros(draws)
     for i in range(len(rows)):
@@ -87,10 +88,14 @@ def tilt_dense(
             level[c] += 0.5 * seen * math.log(weight[c] / (2 * math.pi))
         _allot(share[i], jitter, draws, edges)
         constant = _log_constant(df, seen)
+        for c in range(components - 1, -1, -1):  # Most get no draws, and are skipped.
+            following[c] = c if edges[c + 1] > edges[c] else following[c + 1]
         for c in range(components):
             g, result = c // members, out[i, c]
             # Outside the group, all the draws before and after it are alike.
-            for pick in range(g * members - 1, (g + 1) * members + 1):
+            pick = g * members - 2
+            while pick < (g + 1) * members:
+                pick = pick + 1 if pick + 1 < g * members else min(following[pick + 1], (g + 1) * members)
                 added = g * members <= pick < (g + 1) * members
                 first = 0 if pick < g * members else edges[pick]
                 size = (draws if pick == (g + 1) * members else edges[pick + 1]) - first

@@ -19,7 +19,9 @@ from .stack import Stack
 _MOST_INDICATORS = 200
 # Every fold keeps its covariances, so memory limits the measurements that can have one.
 _MOST_CORRELATED = 2500
-_CONCENTRATION, _CAUTIOUS_CONCENTRATION = 0.03, 0.3
+_CONCENTRATION, _CAUTIOUS_CONCENTRATION, _DOUBTFUL_CONCENTRATION = 0.03, 0.3, 0.1
+# More unlabelled rows would only drown the labelled ones.
+_MOST_DOUBTFUL = 3000
 # Classes with fewer independent rows than this, on average, get cautious members, and with half as many a prior
 # that favours those.
 _FEW_ROWS = 50
@@ -127,16 +129,19 @@ def _with_doubtful_rows(shape: Shape) -> Iterator[Candidate]:
     """Only held-out labelled rows can tell whether the doubtful ones help, so these use them fully or a little."""
     if not shape.doubtful:
         return
-    d = shape.measurements
-    families: dict[str, tuple[Family, str]] = {
-        "linear": (Unskewed(StudentT("tied", df=8, prior=_shared(d, 0))), "tied"),
-        "quadratic": (Unskewed(StudentT("full", df=8, prior=_shared(3 * d, 0.5))), "full"),
-    }
-    for how, rows in (("some", 3 * shape.rows), ("all", shape.doubtful)):
-        if how == "all" or rows < shape.doubtful:
-            for name, (family, covariance) in families.items():
-                cost = shape.seconds(covariance, tails=True, doubtful=rows)
-                yield Candidate(f"{name}, with {how} unlabelled rows", Sparing(family, rows), cost, concentration=0.3)
+    d, every = shape.measurements, min(shape.doubtful, _MOST_DOUBTFUL)
+    linear, shrunk = StudentT("tied", df=8), Unskewed(StudentT("tied", df=8, prior=_shared(d, 0)))
+    clusters = Unskewed(Mixture(8, covariance="tied", df=8, prior=_shared(d, 0, None)))
+    members = [
+        ("linear, with unlabelled rows", linear, 1, every),
+        ("linear, unskewed, with unlabelled rows", shrunk, 1, every),
+        ("clusters, with unlabelled rows", clusters, 8, every),
+    ]
+    if 2 * shape.rows < every:
+        members.append(("linear, with some unlabelled rows", linear, 1, 2 * shape.rows))
+    for name, family, components, rows in members:
+        cost = shape.seconds("tied", components, tails=True, doubtful=rows)
+        yield Candidate(name, Sparing(family, rows), cost, concentration=_DOUBTFUL_CONCENTRATION)
 
 
 def _clusters(shape: Shape) -> Iterator[Candidate]:

@@ -14,14 +14,13 @@ from ..core.folds import Fold, split
 from ..core.reach import Reach
 from ..core.sampling import Sampling, Stream
 from ..costs import WIDTH_TIME
-from ..decision import log_sum_exp
 from ..families.warps.base import Warped
 from ..inputs.dependence import label_evidence
 from ..inputs.names import listing
 from ..inputs.sample import Sample
 from ..kernels.threads import parallel_map
 from ..records import saved
-from .mixing import Member, Mix, normalised
+from .mixing import Member, Mix
 from .validation import CrossValidation
 from .weights import Votes
 
@@ -113,17 +112,17 @@ class Stack(Settings):
         names, families, prior = list(candidates), list(candidates.values()), self._prior()
         evidence = label_evidence(sample) + 1
         log_prior = np.log(evidence / evidence.sum())
-        validation = CrossValidation(families, sample, folds, log_prior, max(2, self.fold_states), serial)
-        densities, worth = validation.run(sampling), sample.worth * validation.known_class
-        log_probability, own = normalised(densities, log_prior)[0], (slice(None), np.arange(len(sample)), sample.labels)
-        votes = Votes.of(log_probability[own], worth, prior)
+        validation = CrossValidation(families, sample, folds, log_prior, max(2, self.fold_states), sampling, serial)
+        (log_probability, log_density), worth = validation.run(), sample.worth * validation.known_class
+        votes = Votes.of(log_probability, worth, prior)
         overall, *by_fold = parallel_map(Votes.choose, [votes, *(votes.among(fold.train) for fold in folds)])
 
         kept = np.flatnonzero(overall)
         draws = votes.draws(kept, sampling.total)
         order = np.argsort(-draws.mean(axis=0), kind="stable")
         kept, draws, weights = kept[order], draws[:, order], draws.mean(axis=0)[order]
-        typicality, noise, width = map(np.array, zip(*validation.judge(kept), strict=True))
+        judgements, held_out = validation.judge(kept, np.array(by_fold))
+        typicality, noise, width = map(np.array, zip(*judgements, strict=True))
         ranks = np.sort((weights @ typicality)[(worth > 0) & sample.rows.measured.any(axis=1)])
         states, mcse = _allot_states(weights, weights * noise, width, len(log_prior), sampling)
 
@@ -133,14 +132,10 @@ class Stack(Settings):
             return Member(names[m], float(weights[at]), families[m], fit)
 
         members = tuple(map(member, range(len(kept))))
-        held_out, beyond = np.empty(densities.shape[1:]), np.zeros(densities.shape[1:], bool)
-        for fold, own_weights in zip(folds, by_fold, strict=True):
-            used = np.flatnonzero(own_weights)
-            mixed = log_probability[np.ix_(used, fold.test)] + np.log(own_weights[used])[:, None, None]
-            held_out[fold.test] = log_sum_exp(mixed, axis=0) - log_prior
-            if not np.isnan(typicality).any():
-                beyond[fold.test] = Reach.of(sample.take(fold.train).distinct).beyond(sample.rows[fold.test])
-        describers = self._rank_describers(densities[own].clip(-1e300) @ worth, validation.in_own_units)
+        beyond = np.zeros(held_out.shape, bool)
+        for train, test in [] if np.isnan(typicality).any() else folds:
+            beyond[test] = Reach.of(sample.take(train).distinct).beyond(sample.rows[test])
+        describers = self._rank_describers(log_density.clip(-1e300) @ worth, validation.in_own_units)
         rows = (sample.labels, sample.units, sample.table_positions)
         interval_draws = min(sampling.total, max(_INTERVAL_DRAWS, sampling.total * _INTERVAL_DRAWS // _USUAL_DRAWS))
         return (
@@ -152,7 +147,7 @@ class Stack(Settings):
                 ranks,
                 interval_draws,
             ),
-            Validation(held_out, beyond, *rows, len(folds), np.array(by_fold), draws, describers, mcse),
+            Validation(held_out - log_prior, beyond, *rows, len(folds), np.array(by_fold), draws, describers, mcse),
         )
 
     def _prior(self) -> Floats:

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,12 +16,14 @@ from ..core.folds import Fold
 from ..core.posterior import Posterior
 from ..core.sampling import Sampling, Stream
 from ..costs import KEPT_FLOATS
-from ..inputs.rows import Rows
 from ..inputs.sample import Sample
 from ..kernels.threads import map_chunks, parallel_map
+from .mixing import normalised
 
 # So many held-out rows of a fold show a member's Monte Carlo error.
 _NOISE_ROWS = 100
+# A family's fits are kept if one draw from each takes no more than one part in so many of the memory for that.
+_KEPT_SHARE = 8
 
 
 class Judgement(NamedTuple):
@@ -38,44 +41,59 @@ class CrossValidation:
     folds: list[Fold]
     log_prior: Floats
     states: int
+    sampling: Sampling
     serial: bool
     in_own_units: list[bool] = field(default_factory=list)  # For each family, after `run`.
-    _results: dict[tuple[int, int], Posterior | Judgement] = field(default_factory=dict)
+    _fits: dict[tuple[int, int], Posterior] = field(default_factory=dict)
 
-    def run(self, sampling: Sampling) -> Floats:
-        """Fit every family in every fold, and give the held-out log densities over (family, obs, label)."""
-        out = np.zeros((len(self.families), len(self.sample), len(self.sample.classes)))
-        trainings = [fold.training(self.sample).distinct for fold in self.folds]
+    def run(self) -> tuple[Floats, Floats]:
+        """Fit every family in every fold. Over (family, obs): the held-out log P(label | x), and log p(x | label)."""
+        log_probability, log_density = np.zeros((2, len(self.families), len(self.sample)))
         self.in_own_units = [True] * len(self.families)
 
         def hold_out(m: int, fold: int) -> None:
-            test = self.folds[fold].test
-            fit = fit_in_fold(self.families[m], trainings[fold], sampling, m, fold, self.states)
-            out[m, test] = self._apply(fit.log_density, test, fit.width)
+            fit, test = self._fit(m, fold), self.folds[fold].test
+
+            def fill(rows: Ints) -> None:
+                density, own = fit.log_density(self.sample.rows[rows]), (np.arange(len(rows)), self.sample.labels[rows])
+                log_probability[m, rows], log_density[m, rows] = (
+                    normalised(density, self.log_prior)[0][own],
+                    density[own],
+                )
+
+            self._in_chunks(fill, test, fit)
             if not all(how.in_own_units for how in fit.treatments(len(self.sample.columns))):
                 self.in_own_units[m] = False
-            # A large fit is judged at once, rather than kept in case its family gets any weight.
-            self._results[m, fold] = fit if fit.draw_size <= KEPT_FLOATS // 3 else self._judge(fit, test)
+            # A large fit is made again if its family gets any weight, rather than kept in case it does.
+            if self.serial or fit.draw_size * len(self.folds) <= KEPT_FLOATS // _KEPT_SHARE:
+                self._fits[m, fold] = fit
             bar.update()
 
-        with sampling.progress(len(out) * len(self.folds), "Cross-validating", "fit") as bar:
-            self._each(hold_out, range(len(out)))
-        return out
+        with self.sampling.progress(len(self.families) * len(self.folds), "Cross-validating", "fit") as bar:
+            self._each(hold_out, list(product(range(len(self.families)), range(len(self.folds)))))
+        return log_probability, log_density
 
-    def judge(self, chosen: Ints) -> list[Judgement]:
-        """The chosen families, over all folds. It follows `run`, and lets go of the fits."""
+    def judge(self, chosen: Ints, by_fold: Floats) -> tuple[list[Judgement], Floats]:
+        """The chosen families over all folds, and each row's log P(k | x) under its fold's weights of all families."""
+        mixed = np.full((len(self.sample), len(self.sample.classes)), -np.inf)
 
-        def in_fold(m: int, fold: int) -> Judgement:
-            result = self._results[m, fold]
-            return self._judge(result, self.folds[fold].test) if isinstance(result, Posterior) else result
+        def in_fold(fold: int) -> list[Judgement]:
+            test, judgements = self.folds[fold].test, {}
+            for m in np.union1d(chosen, np.flatnonzero(by_fold[fold])).tolist():
+                fit = self._fits.pop((m, fold), None) or self._fit(m, fold)
+                if by_fold[fold, m]:
+                    parts = self._in_chunks(partial(self._log_probability, fit), test, fit)
+                    mixed[test] = np.logaddexp(mixed[test], np.concatenate(parts) + np.log(by_fold[fold, m]))
+                if m in chosen:
+                    judgements[m] = self._judge(fit, test)
+            return [judgements[m] for m in chosen]
 
-        parts, count = self._each(in_fold, chosen), len(self.folds)
-        self._results.clear()
-        order = np.argsort(np.concatenate([fold.test for fold in self.folds]))
-        by_family = (zip(*parts[at : at + count], strict=True) for at in range(0, len(parts), count))
-        return [
-            Judgement(np.concatenate(own)[order], np.mean(noise), np.mean(width)) for own, noise, width in by_family
-        ]
+        order, judgements = np.argsort(np.concatenate([fold.test for fold in self.folds])), []
+        for parts in zip(*parallel_map(in_fold, range(len(self.folds)), self.serial), strict=True):
+            typicality, noise, width = zip(*parts, strict=True)
+            judgements.append(Judgement(np.concatenate(typicality)[order], np.mean(noise), np.mean(width)))
+        self._fits.clear()
+        return judgements, mixed
 
     @property
     def known_class(self) -> Bools:
@@ -85,19 +103,30 @@ class CrossValidation:
             known[test] = np.isin(labels[test], labels[train])
         return known
 
+    @cached_property
+    def _trainings(self) -> list[Sample]:
+        return [fold.training(self.sample).distinct for fold in self.folds]
+
+    def _fit(self, m: int, fold: int) -> Posterior:
+        return fit_in_fold(self.families[m], self._trainings[fold], self.sampling, m, fold, self.states)
+
+    def _log_probability(self, fit: Posterior, rows: Ints) -> Floats:
+        return normalised(fit.log_density(self.sample.rows[rows]), self.log_prior)[0]
+
     def _judge(self, fit: Posterior, test: Ints) -> Judgement:
-        typical = self._apply(lambda rows: fit.score(rows).typicality, test, fit.width)
+        def typicality(rows: Ints) -> Floats:
+            return fit.score(self.sample.rows[rows]).typicality[np.arange(len(rows)), self.sample.labels[rows]]
+
         batches = fit.log_density_batches(self.sample.rows[test[:: 1 + len(test) // _NOISE_ROWS]])
         noise = decision.mcse(batches + self.log_prior).mean() * np.sqrt(self.states)
-        return Judgement(typical[np.arange(len(test)), self.sample.labels[test]], noise, (fit.width + 1) / self.states)
+        return Judgement(np.concatenate(self._in_chunks(typicality, test, fit)), noise, (fit.width + 1) / self.states)
 
-    def _apply(self, function: Callable[[Rows], Floats], rows: Ints, width: int) -> Floats:
-        return np.concatenate(map_chunks(lambda at: function(self.sample.rows[rows[at]]), len(rows), width))
+    def _in_chunks[Result](self, function: Callable[[Ints], Result], rows: Ints, fit: Posterior) -> list[Result]:
+        return map_chunks(lambda at: function(rows[at]), len(rows), fit.width)
 
-    def _each[Result](self, job: Callable[[int, int], Result], families: Any) -> list[Result]:
+    def _each(self, job: Callable[[int, int], None], pairs: list[tuple[int, int]]) -> None:
         # The costly families come last in a list, and should start first.
-        pairs = list(product(families, range(len(self.folds))))[::-1]
-        return parallel_map(lambda pair: job(*pair), pairs, self.serial)[::-1]
+        parallel_map(lambda pair: job(*pair), pairs[::-1], self.serial)
 
 
 def fit_in_fold(family: Family, training: Sample, sampling: Sampling, m: int, fold: int, states: int) -> Posterior:

@@ -34,7 +34,7 @@ class Piece(NamedTuple):
 
     chosen: Ints  # (obs, chosen component): the components that are drawn for each row,
     share: Floats  # and the chance that it belongs to each.
-    count: int
+    draws: int
     seed: tuple[int, ...]
 
 
@@ -144,12 +144,12 @@ class Block[States: tuple[Any, ...], Parameters: tuple[Any, ...]](ABC):
 
     def plain_draws(self, states: States, state: int, piece: Piece, *tables: Rows) -> list[Floats]:
         """The log densities of each table under the same draws from one state, which ignore the shares."""
-        densities = self.densities(self.draw(states, np.full(piece.count, state), np.random.default_rng(piece.seed)))
+        densities = self.densities(self.draw(states, np.full(piece.draws, state), np.random.default_rng(piece.seed)))
         results: list[Floats] = []
         for rows in tables:
-            out = np.zeros((piece.count * self.components, len(rows)))
+            out = np.zeros((piece.draws * self.components, len(rows)))
             densities.add_log_density(rows, out)
-            results.append(out.reshape(piece.count, self.components, -1).T[np.arange(len(rows))[:, None], piece.chosen])
+            results.append(out.reshape(piece.draws, self.components, -1).T[np.arange(len(rows))[:, None], piece.chosen])
         return results
 
     def gaussians(self, draws: Parameters) -> tuple[Floats, Floats] | None:

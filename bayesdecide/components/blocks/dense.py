@@ -175,13 +175,13 @@ class Dense(Measured[DenseStates, DenseDraws]):
     def log_density_draws(self, states: DenseStates, state: int, values: Floats, piece: Piece) -> Floats:
         posterior = (states.mean[state], states.kappa[state], states.whitener[state], states.nu[state])
         seen = (~np.isnan(values[:, self.columns])).sum(axis=1)
-        out = np.empty((*piece.chosen.shape, piece.count))
+        out = np.empty((*piece.chosen.shape, piece.draws))
         out[seen == 0] = 0.0
         directions = DIRECTIONS if out.shape[1] == self.components else DIRECTIONS // 2
         for d in np.unique(seen[seen > 0]).tolist():
             which, nu = np.flatnonzero(seen == d), tuple(states.nu[state] - len(self.columns) + d)
             part = out if len(which) == len(values) else out[which]
-            noise = _noise(nu, d, self.components, directions, piece.count, (*piece.seed, d))
+            noise = _noise(nu, d, self.components, directions, piece.draws, (*piece.seed, d))
             rows = (piece.chosen[which], piece.share[which])
             tilt_dense(values[which], self.frame, *posterior, states.df[state], *rows, *noise, part)
             if part is not out:

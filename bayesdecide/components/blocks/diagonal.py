@@ -117,7 +117,7 @@ class Diagonal(Measured[DiagonalStates, DiagonalDraws]):
         return Cells.of(self.frame, *map(flat, (draws.mu, draws.precision / (1 if self.gaussian else df), df)))
 
     def log_density_draws(self, states: DiagonalStates, state: int, values: Floats, piece: Piece) -> Floats:
-        rng, own, count = np.random.default_rng(piece.seed), take(states, state), piece.count
+        rng, own, count = np.random.default_rng(piece.seed), take(states, state), piece.draws
         nu = own.nu[:, :1] if self.spherical else own.nu
         chi2 = rng.chisquare(nu[..., None], (*nu.shape, count))
         noise = DiagonalNoise(chi2, *rng.standard_normal((2, *own.mean.shape, count)))
