@@ -1,9 +1,8 @@
 """The scikit-learn face of a model: tables and labels in, tables and labels out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
-from numbers import Integral
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,24 +10,21 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 
 from . import chunked, decision, storage
 from .arrays import Floats, Ints
 from .core.arviz_labels import allow_label_dimension
-from .core.family import Settings
+from .core.family import Family, Settings
+from .core.posterior import Posterior
 from .core.sampling import Sampling
-from .inputs.labels import encode_groups, encode_individuals, loss_table
-from .inputs.names import warn
-from .inputs.rows import Rows
 from .inputs.sample import Sample
-from .inputs.samples import labelled_sample
-from .inputs.schema import Schema, row_index
-from .inputs.stand_ins import warn_of_stand_ins
+from .inputs.schema import Schema
 from .inputs.tables import in_memory
-from .kernels.threads import map_chunks
+from .models import answers
+from .models.answers import Cases
 from .models.census import Census
-from .models.cohort import correlation, of_individuals
+from .models.intake import read_sampling, read_training
 from .models.merged import merge
 from .models.model import Model
 from .models.single import SingleModel
@@ -36,8 +32,6 @@ from .models.training import train
 
 if TYPE_CHECKING:
     import xarray as xr
-
-REASONS = ("ambiguous", "atypical")
 
 
 class BayesClassifier(ClassifierMixin, BaseEstimator):
@@ -97,12 +91,9 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         sampling = self._sampling()
         if not isinstance(self.family, Settings | None):
             raise TypeError(f"family must be None or a family such as Gaussian(), but is {self.family!r}.")
-        schema = Schema.infer(X := in_memory(X), self.categorical, self.detection_limits)
-        classes, sample = labelled_sample(_checked_copy(schema, schema.read(X)), y, groups, schema.columns)
-        schema = schema.with_constants(sample.rows.filled)
-        warn_of_stand_ins(sample)
-        _warn_of_unlabelled_rows(sample)
-        model = train(schema, classes, self.family and clone(self.family), self.class_prior, sample, sampling)
+        schema, classes, sample = read_training(X, y, groups, self.categorical, self.detection_limits)
+        family = None if self.family is None else clone(self.family)
+        model = train(schema, classes, family, self.class_prior, sample, sampling)
         model.warn_if_chains_disagree()
         return self._adopt(model)
 
@@ -115,15 +106,15 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         """
         from .families.known import adopt_densities
 
-        parts = adopt_densities(densities, **options)
+        schema, classes, counts, family, fit, sample = adopt_densities(densities, **options)
         shares = getattr(class_prior, "counts", class_prior)
         unlabelled = isinstance(shares, list | tuple | np.ndarray) and len(set(shares)) > 1
-        if unlabelled and list(densities) != list(parts[1]):
+        if unlabelled and list(densities) != list(classes):
             raise ValueError(
-                f"class_prior could follow the order of the densities or that of classes_, {parts[1].tolist()}. "
+                f"class_prior could follow the order of the densities or that of classes_, {classes.tolist()}. "
                 "Key it by label."
             )
-        return cls._ready(class_prior, *parts)
+        return cls._ready(class_prior, schema, classes, counts, family, fit, sample)
 
     @classmethod
     def from_pymc(cls, model: Any, idata: Any, *, class_prior: Any = None, **options: Any) -> Self:
@@ -147,11 +138,11 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any, *, class_prior: Any = None, groups: Any = None) -> Floats:
         """P(k | x, D) over (obs, label). `groups` matters only to a hierarchical `PyMCFamily`."""
-        return self._apply(Model.probabilities, X, class_prior, groups)
+        return answers.for_rows(self._model, Model.probabilities, Cases(X, class_prior, groups))
 
     def predict_log_proba(self, X: Any, *, class_prior: Any = None, groups: Any = None) -> Floats:
         """log P(k | x, D), which stays accurate where the probability underflows."""
-        return self._apply(Model.log_probabilities, X, class_prior, groups)
+        return answers.for_rows(self._model, Model.log_probabilities, Cases(X, class_prior, groups))
 
     def predictive(
         self,
@@ -168,17 +159,10 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         With many features the draws are so skewed that the probability, their mean, can lie outside the limits.
         `by` and `rho` are as in `decide`.
         """
-        import xarray as xr
-
         if by is None and rho is None and chunked.applies_to(X):
             method = partial(self._for_blocks(groups).predictive, ci_prob=ci_prob, class_prior=class_prior)
             return chunked.predictive(method, X)
-        result, index, notes = self._for_cases(
-            partial(Model.predictive, ci_prob=ci_prob), X, class_prior, groups, by, rho
-        )
-        coords = {"obs": index.to_flat_index().rename("obs"), "label": self.classes_}
-        variables = {name: (("obs", "label"), values) for name, values in result.items()}
-        return xr.Dataset(variables, coords, {"ci_prob": ci_prob} | notes)
+        return answers.predictive(self._model, Cases(X, class_prior, groups, by, rho), ci_prob)
 
     def decide(
         self,
@@ -209,38 +193,12 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         if by is None and rho is None and chunked.applies_to(X):
             options = {"reject_cost": reject_cost, "loss": loss, "class_prior": class_prior}
             return chunked.decide(partial(self._for_blocks(groups).decide, min_typicality=min_typicality, **options), X)
-        actions, matrix = (self._model.classes, None) if loss is None else loss_table(loss, self._model.classes)
-        method = partial(Model.decide, loss=matrix, reject_cost=reject_cost, least=min_typicality)
-        result, index, notes = self._for_cases(method, X, class_prior, groups, by, rho)
-        action, strangers = result["action"], np.flatnonzero(result["stranger"])
-        reason = (action == decision.REJECT).view(np.int8) - 1
-        if reject_cost is not None or min_typicality is not None:
-            action[strangers], reason[strangers] = decision.REJECT, REASONS.index("atypical")
-            if reject_cost is not None:
-                result["risk"][strangers] = reject_cost
-        elif len(strangers):
-            cases = "rows" if by is None else "individuals"
-            warn(
-                f"{len(strangers):,} of the {len(action):,} {cases} ({len(strangers) / len(action):.0%}) "
-                "lie far beyond the range of every class, so their decisions mean little. Check their units, or give a "
-                "reject_cost."
-            )
-        columns = {
-            "decision": _categorical(action, actions),
-            "rejected": reason >= 0,
-            "reason": _categorical(reason, REASONS),
-            "risk": result["risk"],
-            "most_probable": _categorical(result["most_probable"], self.classes_),
-            "max_probability": result["max_probability"],
-            "typicality": result["typicality"],
-        }
-        frame = pd.DataFrame(columns, index=index, copy=False)
-        frame.attrs = notes
-        return frame
+        return answers.decide(self._model, Cases(X, class_prior, groups, by, rho), loss, reject_cost, min_typicality)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose most probable class is right. `y` may hold the labels that were merged."""
-        model, X, y, sample_weight = self._model, *map(in_memory, (X, y, sample_weight))
+        model = self._model
+        X, y, sample_weight = map(in_memory, (X, y, sample_weight))
         if model.merger is None:
             return super().score(X, y, sample_weight)
         sample = model.read_sample(model.schema.read(X), y, None)
@@ -299,8 +257,16 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         return self.model_
 
     @classmethod
-    def _ready(cls, class_prior: Any, *parts: Any) -> Self:
-        schema, classes, counts, family, fit, sample = parts
+    def _ready(
+        cls,
+        class_prior: Any,
+        schema: Schema,
+        classes: Any,
+        counts: Ints,
+        family: Family,
+        fit: Posterior,
+        sample: Sample | None,
+    ) -> Self:
         census = Census.of_counts(counts) if sample is None else Census.of(sample)
         model = SingleModel(
             schema=schema,
@@ -312,13 +278,14 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
             sample=sample,
         )
         model.class_prior()  # Refuses a bad prior now.
-        size = {"draws": fit.sampling.draws, "chains": fit.sampling.chains}
-        return cls(family, class_prior=class_prior, **size)._adopt(model)
+        return cls(family, class_prior=class_prior, draws=fit.sampling.draws, chains=fit.sampling.chains)._adopt(model)
 
     def _adopt(self, model: Model) -> Self:
         for stale in ("members_", "feature_names_in_"):
             self.__dict__.pop(stale, None)
-        self.model_, self.classes_, self.n_features_in_ = model, model.classes, len(model.schema.columns)
+        self.model_ = model
+        self.classes_ = model.classes
+        self.n_features_in_ = len(model.schema.columns)
         if model.schema.named:
             self.feature_names_in_ = np.array([column.name for column in model.schema.columns], dtype=object)
         return self
@@ -327,39 +294,11 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         """A copy that only predicts, and is light to send to other machines."""
         if groups is not None:
             raise ValueError("groups cannot go with a chunked or gridded X. Predict each group's rows as a table.")
-        return clone(self)._adopt(self._model.around(replace(self._model.finest.without_rows(), stored_idata=None)))
+        light = replace(self._model.finest.without_rows(), stored_idata=None)
+        return clone(self)._adopt(self._model.around(light))
 
     def _sampling(self) -> Sampling:
-        if self.sampler not in ("auto", "nuts"):
-            raise ValueError(f"sampler must be 'auto' or 'nuts', but is {self.sampler!r}.")
-        for name, value in (("draws", self.draws), ("chains", self.chains)):
-            if not isinstance(value, Integral) or value < 1:
-                raise ValueError(f"{name} must be a positive whole number, but is {value!r}.")
-        source = self.random_state
-        if isinstance(source, Integral) and int(source) >= 0:
-            seed = int(source)
-        else:
-            source = source if isinstance(source, np.random.Generator) else check_random_state(source)
-            seed = int.from_bytes(source.bytes(4))
-        return Sampling(self.sampler, int(self.draws), int(self.chains), seed, dict(self.sampler_kwargs or {}))
-
-    def _apply(self, method: Callable[..., Any], X: Any, class_prior: Any, groups: Any) -> Any:
-        model = self._model.under(class_prior)
-        rows = model.schema.read(X)
-        return _run(method, model, rows, class_prior, None if groups is None else encode_groups(groups, len(rows)))
-
-    def _for_cases(
-        self, method: Callable[..., Any], X: Any, class_prior: Any, groups: Any, by: Any, rho: float | None
-    ) -> tuple[Any, pd.Index, dict[Any, Any]]:
-        """For each row or, with `by`, each individual: the result, the cases' names, and what it should state."""
-        X = in_memory(X)
-        if (rho := correlation(self._model, by, rho)) is None:
-            return self._apply(method, X, class_prior, groups), row_index(X), {}
-        model = self._model.under(class_prior)
-        rows = model.schema.read(X)
-        index, owners = encode_individuals(by, X, len(rows))
-        model, cases = of_individuals(model, rows, owners, rho)
-        return _run(method, model, cases, class_prior, _groups_of(owners, groups, model)), index, {"rho": rho}
+        return read_sampling(self.sampler, self.draws, self.chains, self.random_state, self.sampler_kwargs)
 
 
 def load(path: str | PathLike[str], *, build: Any = None) -> BayesClassifier:
@@ -367,50 +306,3 @@ def load(path: str | PathLike[str], *, build: Any = None) -> BayesClassifier:
     settings, model = storage.load(path, build)
     merger = settings.pop("merger", None)
     return BayesClassifier(**settings)._adopt(model if merger is None else merger(model))
-
-
-def _run(
-    method: Callable[..., Any], model: Model, rows: Rows, class_prior: Any, groups: tuple[Any, Ints] | None
-) -> Any:
-    prior = model.class_prior(class_prior)
-    if groups is None:
-        return method(model, rows, prior)
-    return model.by_group(lambda part, chunk: method(part, chunk, prior), rows, *groups)
-
-
-def _groups_of(owners: Ints, groups: Any, model: Model) -> tuple[Any, Ints] | None:
-    """The groups' names and each individual's group, if the model treats groups differently."""
-    if groups is None:
-        return None
-    names, codes = encode_groups(groups, len(owners))
-    if model.for_groups(names) is None:
-        return None
-    own = codes[np.unique(owners, return_index=True)[1]]
-    if (own[owners] != codes).any():
-        raise ValueError("An individual has rows in several groups. Give each one group, or leave groups out.")
-    return names, own
-
-
-def _checked_copy(schema: Schema, rows: Rows) -> Rows:
-    """A copy, so that later edits to X leave the model alone."""
-    out = np.empty_like(rows.values)
-
-    def fill(at: slice) -> None:
-        out[at] = rows.values[at]
-        schema.refuse_infinite(out[at], at.start)
-
-    map_chunks(fill, len(rows), rows.width, small=True)
-    return replace(rows, values=out)
-
-
-def _warn_of_unlabelled_rows(sample: Sample) -> None:
-    """A blank label is as often a slip as an unknown case."""
-    if sample.doubtful is not None and (count := int(sample.doubtful.candidates.all(axis=1).sum())):
-        warn(
-            f"{count:,} of the {len(sample) + len(sample.doubtful.rows):,} rows are unlabelled. The built-in families "
-            "learn from them, and no measured error rests on them. If their labels were lost, restore them."
-        )
-
-
-def _categorical(codes: Any, categories: Any) -> pd.Categorical:
-    return pd.Categorical.from_codes(codes, pd.Index(list(categories), tupleize_cols=False), validate=False)

@@ -206,6 +206,9 @@ class MergedModel(WrappingModel):
     def refit(self, sample: Sample, sampling: Sampling) -> Self:
         return self.around(self.inner.refit(self._for_training(sample), sampling))
 
+    def quick_refit(self, sample: Sample, sampling: Sampling) -> Self:
+        return self.around(self.inner.quick_refit(self._for_training(sample), sampling))
+
     def _fold_models(self, sample: Sample) -> list[tuple[Fold, Model]]:
         return [(fold, self.around(model)) for fold, model in self.inner.fold_models(self._for_training(sample))]
 

@@ -1,7 +1,7 @@
 """What every kind of model does."""
 
 import warnings
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,24 +9,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from .. import decision
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Bools, Ints
 from ..core.class_prior import ClassPrior
 from ..core.family import Settings
 from ..core.folds import Fold
-from ..core.predictor import BATCHES, Predictor, Scores
 from ..core.reach import Reach
 from ..core.sampling import Sampling, Stream
 from ..inputs.rows import Rows
 from ..inputs.sample import Sample
 from ..inputs.samples import labelled_sample
-from ..inputs.schema import Schema
-from ..kernels.decisions import normalise
-from ..kernels.threads import map_chunks
 from .census import Census, Fingerprint, canonical_order
 from .individuals import Individuals, individual_labels
+from .predicting import Predicting
 from .predictions import Predictions
-from .strangeness import Judged, judge
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -37,7 +32,8 @@ if TYPE_CHECKING:
 MODEL_FIELDS = "schema classes family fit prior_setting census sample saved_reach saved_fingerprint saved_individuals"
 # With this mean Monte Carlo error in the largest probability, another seed would change decisions.
 DISAGREEMENT = 0.05
-_REACH_ROWS, _LISTED_COLUMNS = 200, 40
+_REACH_ROWS = 200
+_LISTED_COLUMNS = 40
 
 
 class ChainsDisagreeWarning(UserWarning):
@@ -53,13 +49,10 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Model(ABC):
-    """Everything that a fitted classifier knows. Methods take rows from `schema.read`, in any number."""
+class Model(Predicting):
+    """Everything that a fitted classifier knows: how to predict, what it was trained on, and how to train again."""
 
-    schema: Schema
-    classes: Any  # The labels, as an array.
     family: Settings
-    fit: Predictor
     prior_setting: Any  # `class_prior`, as the user gave it.
     census: Census
     sample: Sample | None = None  # None if loaded without its data, or never trained on rows.
@@ -88,6 +81,10 @@ class Model(ABC):
     @abstractmethod
     def refit(self, sample: Sample, sampling: Sampling) -> "Model":
         """The same model, trained on other rows."""
+
+    def quick_refit(self, sample: Sample, sampling: Sampling) -> "Model":
+        """As `refit`, but it may keep whatever took a cross-validation to choose."""
+        return self.refit(sample, sampling)
 
     @abstractmethod
     def _fold_models(self, sample: Sample) -> list[tuple[Fold, "Model"]]: ...
@@ -138,15 +135,6 @@ class Model(ABC):
         """The prior that a predicting call asks for; None is the model's own."""
         return self.own_prior if setting is None else ClassPrior.resolve(setting, self.classes, self.census.evidence)
 
-    def class_prior_draws(self, prior: ClassPrior) -> Floats:
-        """π over (draw, label), to go with the draws of θ."""
-        return prior.draws(self.fit.sampling.total, self.fit.sampling.rng(Stream.CLASS_PRIOR))
-
-    @property
-    def is_exact(self) -> bool:
-        """Whether the predictive is in closed form, with no draws behind it."""
-        return len(self.fit.log_density_batches(Rows(np.empty((0, len(self.schema.columns)))))) == 1
-
     @property
     def is_known(self) -> bool:
         """Whether the densities were given, so that every draw of them is the same."""
@@ -168,7 +156,9 @@ class Model(ABC):
 
     @cached_property
     def fingerprint(self) -> Fingerprint:
-        return Fingerprint.of(self.sample) if self.sample is not None else self.saved_fingerprint or Fingerprint(None)
+        if self.sample is not None:
+            return Fingerprint.of(self.sample)
+        return self.saved_fingerprint or Fingerprint(None)
 
     @cached_property
     def individuals(self) -> Individuals:
@@ -207,17 +197,21 @@ class Model(ABC):
     def as_training(self, given: Sample) -> Sample:
         """The training rows, which the user gave again in some order, with what the model knows of them."""
         own = self.sample
-        if own is None or not np.array_equal(own.labels[canonical_order(own)], given.labels[canonical_order(given)]):
+        if own is None:
+            return given
+        own_order, given_order = canonical_order(own), canonical_order(given)
+        if not np.array_equal(own.labels[own_order], given.labels[given_order]):
             return given
         positions = np.empty(len(own), np.intp)
-        positions[canonical_order(own)] = given.table_positions[canonical_order(given)]
+        positions[own_order] = given.table_positions[given_order]
         return own if np.array_equal(positions, own.table_positions) else replace(own, positions=positions)
 
     def fold_models(self, sample: Sample) -> list[tuple[Fold, "Model"]]:
         """The model refitted without each fold of its training rows. A report asks for the same ones many times."""
         known, models = self._latest_folds
         if known is None or not known.is_same(sample):
-            self._latest_folds[:] = sample, (models := self._fold_models(sample))
+            models = self._fold_models(sample)
+            self._latest_folds[:] = sample, models
         return models
 
     def out_of_fold(
@@ -235,11 +229,14 @@ class Model(ABC):
 
         A row is atypical of a class if its typicality is under `least` or, by default, if it is out of reach.
         """
-        rows = sample.rows[at] if shown is None else sample.rows[at].showing(shown if shown.ndim == 1 else shown[at])
+        rows = sample.rows[at]
+        if shown is not None:
+            rows = rows.showing(shown if shown.ndim == 1 else shown[at])
         density = self.log_density(rows)
         atypical = np.zeros(density.shape, bool) if self.reach is None or least is not None else self.reach.beyond(rows)
         # Typicality takes time, so by default it is worked out only for rows that may be rejected by it.
-        if len(doubted := np.arange(len(rows)) if least else np.flatnonzero(atypical.all(axis=1))):
+        doubted = np.arange(len(rows)) if least else np.flatnonzero(atypical.all(axis=1))
+        if len(doubted):
             parts = self._map(lambda _, chunk: self.judge(chunk).atypical(least), rows[doubted], self.fit.width)
             atypical[doubted] = np.concatenate(parts)
         units = at if sample.units is None else sample.units[at]
@@ -264,88 +261,6 @@ class Model(ABC):
         if isinstance(parts[0], dict):
             return {name: np.concatenate([part[name] for part in parts])[back] for name in parts[0]}
         return np.concatenate(parts)[back]
-
-    def judge(self, rows: Rows) -> Judged:
-        """For one chunk of rows."""
-        return judge(self.fit, self.reach, self.schema.columns, rows)
-
-    def log_density(self, rows: Rows) -> Floats:
-        """log E[p(x | k, θ)] over (obs, label)."""
-        return np.concatenate(self._map(lambda _, chunk: self.fit.log_density(chunk), rows, self.fit.width))
-
-    def typicality(self, rows: Rows) -> Floats:
-        """Over (obs, label)."""
-        return self.scores(rows).typicality
-
-    def scores(self, rows: Rows) -> Scores:
-        """The log density and the typicality, in one pass."""
-        parts = self._map(lambda _, chunk: self.judge(chunk)[:2], rows, self.fit.width)
-        return Scores(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def log_probabilities(self, rows: Rows, prior: ClassPrior) -> Floats:
-        density = self.log_density(rows)
-        # A row that no allowed class could produce says nothing about its class.
-        impossible = np.isneginf(density + prior.log_mean).all(axis=1, keepdims=True)
-        return decision.log_probabilities(np.where(impossible, 0.0, density) + prior.log_mean)
-
-    def probabilities(self, rows: Rows, prior: ClassPrior) -> Floats:
-        out = np.empty((len(rows), len(self.classes)))
-        self._map(lambda at, chunk: _normalise(self.fit.log_density(chunk), prior, out[at]), rows, self.fit.width)
-        return out
-
-    def decide(
-        self, rows: Rows, prior: ClassPrior, loss: Floats | None, reject_cost: float | None, least: float | None
-    ) -> dict[str, Any]:
-        """For each row: `action`, `risk`, `most_probable`, `max_probability`, `typicality` and `stranger`.
-
-        The last two are about all the classes that the prior allows. `least` is as in `predict`.
-        """
-        out = {name: np.empty(len(rows), np.int16) for name in ("action", "most_probable")} | {
-            name: np.empty(len(rows)) for name in ("risk", "max_probability", "typicality")
-        }
-        out["stranger"] = np.zeros(len(rows), bool)
-        allowed = slice(None) if prior.weights.all() else prior.weights > 0
-
-        def fill(at: slice, chunk: Rows) -> None:
-            judged = self.judge(chunk)
-            probability = _normalise(judged.log_density, prior, np.empty(judged.log_density.shape))
-            out["action"][at], out["risk"][at] = decision.choose(probability, loss, reject_cost)
-            out["most_probable"][at], error = decision.choose(probability)
-            np.subtract(1, error, out=out["max_probability"][at])
-            np.max(judged.typicality[:, allowed], axis=1, out=out["typicality"][at])
-            if (atypical := judged.atypical(least)).any():
-                out["stranger"][at] = atypical[:, allowed].all(axis=1)
-
-        self._map(fill, rows, self.fit.width)
-        return out
-
-    def predictive(self, rows: Rows, prior: ClassPrior, ci_prob: float) -> dict[str, Floats]:
-        """`probability`, `lower`, `upper`, `mcse`, `log_joint` and `typicality`, each over (obs, label)."""
-        names = ("probability", "lower", "upper", "mcse", "log_joint", "typicality")
-        out: dict[str, Floats] = {name: np.empty((len(rows), len(self.classes))) for name in names}
-        count = self.fit.interval_draws
-        with np.errstate(divide="ignore"):
-            log_shares = np.asfortranarray(np.log(self.class_prior_draws(prior)[:count]))[:, None]
-
-        def summarise(at: slice, chunk: Rows) -> None:
-            density, out["typicality"][at], _ = self.judge(chunk)
-            _normalise(density, prior, out["probability"][at])
-            out["log_joint"][at] = density + prior.log_mean
-            out["mcse"][at] = self.mcse(chunk, prior)
-
-        def bound(at: slice, chunk: Rows) -> None:
-            joint = self.fit.log_density_draws(chunk, np.tile(prior.log_mean, (len(chunk), 1)), count)
-            joint += log_shares
-            out["lower"][at], out["upper"][at] = decision.intervals(joint, ci_prob)
-
-        self._map(summarise, rows, self.fit.width + BATCHES * len(self.classes))
-        self._map(bound, rows, self.fit.width + count * len(self.classes))
-        return out
-
-    def mcse(self, chunk: Rows, prior: ClassPrior) -> Floats:
-        """Between batches or, where that is larger, between whole chains: a stuck chain agrees with itself."""
-        joint, chains = self.fit.log_density_batches(chunk) + prior.log_mean, self.fit.sampling.chains
-        return np.maximum(decision.mcse(joint), decision.mcse(joint, chains))
 
     def warn_if_chains_disagree(self) -> None:
         if (error := self.disagreement()) > DISAGREEMENT:
@@ -377,23 +292,12 @@ class Model(ABC):
 
     @cached_property
     def _latest_folds(self) -> list[Any]:
+        """A sample and its `fold_models`, in a list because the model is frozen."""
         return [None, None]
-
-    def _map[Result](self, function: Callable[[slice, Rows], Result], rows: Rows, width: int) -> list[Result]:
-        def checked(at: slice) -> Result:
-            self.schema.refuse_infinite(rows.values[at], at.start)
-            return function(at, rows[at])
-
-        return map_chunks(checked, len(rows), width + rows.width, small=True)
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out what is cached, which includes trees whose parts have yet to be worked out."""
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
-
-
-def _normalise(log_density: Floats, prior: ClassPrior, out: Floats) -> Floats:
-    normalise(np.require(log_density.T, np.float64, ["C", "W"]), prior.log_mean, out)
-    return out
 
 
 def _listing(names: list[str]) -> str:

@@ -153,6 +153,11 @@ class StackedModel(Model):
     def refit(self, sample: Sample, sampling: Sampling) -> Self:
         return self.train(self.schema, self.classes, self.family, self.prior_setting, sample, sampling)
 
+    def quick_refit(self, sample: Sample, sampling: Sampling) -> Self:
+        """It keeps its members and their weights."""
+        members = tuple(replace(one, fit=fit_family(one.family, sample.distinct, sampling)) for one in self.fit.members)
+        return replace(self, fit=replace(self.fit, members=members), sample=sample)
+
     def _fold_models(self, sample: Sample) -> list[tuple[Fold, Model]]:
         """Each fold needs only the members to which the other folds gave weight, if those weights are known."""
         stack, sampling, by_fold = (

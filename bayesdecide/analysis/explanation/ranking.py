@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import singledispatch
 from numbers import Integral
 from typing import Any
 
@@ -12,9 +11,7 @@ import pandas as pd
 from ...arrays import Bools, Floats, Ints
 from ...classifier import BayesClassifier
 from ...core import folds
-from ...core.borrowing import fit_family
 from ...core.class_prior import ClassPrior
-from ...core.sampling import Sampling
 from ...costs import CHUNK_FLOATS
 from ...inputs.names import warn
 from ...inputs.sample import Sample
@@ -22,7 +19,6 @@ from ...kernels.threads import parallel_map
 from ...models.model import Model
 from ...models.predictions import Predictions
 from ...models.single import FOLDS
-from ...models.stacked import StackedModel
 from .. import held_out
 from .cases import column_names, require_marginals
 
@@ -156,22 +152,8 @@ def _refitted(model: Model, sample: Sample) -> Judges:
     if len(sample if sample.units is None else np.unique(sample.units)) < 2:
         raise ValueError("Ranking columns takes folds within folds, and so at least three groups or rows.")
     sampling = replace(model.fit.sampling, sampler="auto").for_member(_SEARCH_STATES)
-    splits, fine = folds.split(sample, _SEARCH_FOLDS), model.fine_sample(sample)
-    assert fine is not None  # Or the outer folds would have been refused.
-    fits = (_quick_refit(model.finest, fold.training(fine), sampling) for fold in splits)
-    return [(fold.test, model.around(fit)) for fold, fit in zip(splits, fits, strict=True)]
-
-
-@singledispatch
-def _quick_refit(model: Model, sample: Sample, sampling: Sampling) -> Model:
-    return model.refit(sample, sampling)
-
-
-@_quick_refit.register
-def _(model: StackedModel, sample: Sample, sampling: Sampling) -> Model:
-    """A stack keeps its members and their weights."""
-    members = tuple(replace(one, fit=fit_family(one.family, sample.distinct, sampling)) for one in model.fit.members)
-    return replace(model, fit=replace(model.fit, members=members), sample=sample)
+    splits = folds.split(sample, _SEARCH_FOLDS)
+    return [(fold.test, model.quick_refit(fold.training(sample), sampling)) for fold in splits]
 
 
 def _predictor(
