@@ -133,6 +133,14 @@ def test_a_file_holds_bounds_in_its_own_notation(tmp_path, suffix, mark, wanted)
     assert table["age"].tolist() == ["<40", "40-60", ">60"] * 2
 
 
+@pytest.mark.parametrize(("suffix", "place"), [("csv", "line 3"), ("parquet", "row 2")])
+@pytest.mark.parametrize("cell", ["high", "1,000"])
+def test_an_error_names_the_place_as_the_file_counts_it(tmp_path, suffix, place, cell):
+    write_table(frame(["1", cell], object).assign(age=1), path := tmp_path / f"table.{suffix}")
+    with pytest.raises(ValueError, match=f"{place} has '{cell}' in column 'v'"):
+        read_table(path, numeric=["v"])
+
+
 def test_intervals_come_back_from_parquet(tmp_path):
     frame(pd.interval_range(1, 3)).to_parquet(path := tmp_path / "table.parquet")
     assert_read(read_table(path), [(NAN, 1, 2), (NAN, 2, 3)])

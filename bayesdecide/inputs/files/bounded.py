@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -37,7 +38,7 @@ class Bounded(NamedTuple):
         bounds = cells.text.filter(signed).dictionary_encode()  # Few are different.
         limits = pc.replace_substring_regex(bounds.dictionary, _SIGNED.pattern, r"\2").take(bounds.indices)
         text = pc.replace_with_mask(replaced(cells.text, undetected, ""), signed, limits)
-        numbers = Cells(text, cells.lines, cells.exact)
+        numbers = replace(cells, text=text)
         return cls(cells, numbers, signed, undetected) if numbers.fits(".") or numbers.fits(",") else None
 
     @property

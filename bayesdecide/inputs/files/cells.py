@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -36,6 +36,7 @@ class Cells:
     text: pa.Array
     lines: Ints
     exact: Bools  # As in `Grid`.
+    counted_in: str = "line"  # What `lines` numbers. A Parquet file has only rows.
     _numbers: dict[str, Floats | None] = field(default_factory=dict, init=False)
 
     def among(self, spellings: Collection[str]) -> Bools:
@@ -45,7 +46,7 @@ class Cells:
         return pc.equal(self.text, pa.scalar(spelling, TEXT)).to_numpy(zero_copy_only=False)
 
     def without(self, blank: Bools) -> "Cells":
-        return Cells(replaced(self.text, blank, ""), self.lines, self.exact & ~blank)
+        return replace(self, text=replaced(self.text, blank, ""), exact=self.exact & ~blank)
 
     @cached_property
     def absent(self) -> Bools:

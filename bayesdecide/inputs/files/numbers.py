@@ -35,9 +35,13 @@ def not_numbers(name: str, cells: Cells, decimal: str) -> ValueError:
     wrong = ((line, cell) for line, cell in cells.items() if not is_measurement(cell, decimal))
     line, cell = max(wrong, key=lambda item: not is_measurement(item[1]))  # Words before separators.
     remedy = HOW_TO_WRITE if has_sign(cell) else "Correct it or, if it means a missing value, say so (--missing)."
-    return ValueError(f"line {line} has {cell!r} in column {name!r}, which must hold numbers. {remedy}")
+    return ValueError(f"{_place(name, cells, line, cell)}, which must hold numbers. {remedy}")
 
 
 def _example(name: str, cells: Cells, marks: str) -> str | None:
     found = cells.first_with(marks)
-    return found and f"line {found[0]} has {found[1]!r} in column {name!r}"
+    return found and _place(name, cells, *found)
+
+
+def _place(name: str, cells: Cells, line: int, cell: str) -> str:
+    return f"{cells.counted_in} {line} has {cell!r} in column {name!r}"

@@ -83,11 +83,8 @@ def _from_grid(
 
 def _read_text_as_measurements(table: pd.DataFrame, request: Request, decimal: str | None) -> None:
     """A typed file can hold bounds only as text, and so in any notation."""
-    lines, exact = table.index.to_numpy(), np.zeros(len(table), bool)
     columns = {
-        name: Cells(
-            trimmed(pa.chunked_array([pa.array(table[name], TEXT)]).combine_chunks().fill_null("")), lines, exact
-        )
+        name: _as_cells(table[name])
         for name in request.candidates_among(table.columns.tolist())
         if pd.api.types.infer_dtype(table[name]) == "string"
     }
@@ -95,6 +92,11 @@ def _read_text_as_measurements(table: pd.DataFrame, request: Request, decimal: s
     chosen = {name: columns[name] for name in [*bounded, *request.required_among(list(columns))]}
     for name, cells in _typed(chosen, bounded, request, decimal, ".").items():
         table[name] = cells
+
+
+def _as_cells(column: pd.Series) -> Cells:
+    text = pa.chunked_array([pa.array(column, TEXT)]).combine_chunks().fill_null("")
+    return Cells(trimmed(text), column.index.to_numpy(), np.zeros(len(column), bool), counted_in="row")
 
 
 def _calculated(name: str, cells: Cells, is_feature: bool) -> Cells:
