@@ -1,6 +1,7 @@
 """The scikit-learn face of a model: tables and labels in, tables and labels out."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property, partial
 from os import PathLike
@@ -118,10 +119,16 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def from_pymc(cls, model: Any, idata: Any, *, class_prior: Any = None, **options: Any) -> Self:
-        """A ready classifier from a PyMC fit. `options` are those of `families.pymc.adopt_pymc`."""
-        from .families.pymc import adopt_pymc
+        """A ready classifier from a PyMC fit. `options` are those of `families.pymc.adopt_pymc`.
 
-        return cls._ready(class_prior, *adopt_pymc(model, idata, **options))
+        A model that came from `pymc_model` keeps its classifier's `class_prior`, unless another is given.
+        """
+        from .families.pymc import Origin, adopt_pymc
+
+        parts = adopt_pymc(model, idata, **options)
+        if class_prior is None and (origin := Origin.of(model)) is not None:
+            class_prior = deepcopy(origin.prior_setting)
+        return cls._ready(class_prior, *parts)
 
     def merged(self, groups: Mapping[Any, Any], *, class_prior: Any = None) -> Self:
         """A classifier of groups of classes, `{name: [labels]}`, with no refit. Labels left out stay classes.

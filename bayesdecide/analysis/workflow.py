@@ -56,7 +56,9 @@ def pymc_model(
         of_rows = set(built.named_vars)
         (whole.finest if member is None else model).own_prior.add_to_pymc(sample.distinct.labels)
     of_labels = frozenset(built.named_vars) - of_rows
-    Origin(model.schema, model.classes, model.family, model.fit, sample, of_labels).mark(built)
+    Origin(model.schema, model.classes, model.family, model.fit, sample, whole.finest.prior_setting, of_labels).mark(
+        built
+    )
     return built
 
 

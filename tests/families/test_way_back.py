@@ -13,8 +13,6 @@ from scipy import special, stats
 
 import bayesdecide as bd
 
-pytestmark = pytest.mark.filterwarnings("ignore:The model's class_prior")
-
 X, y = fish(45)
 X = X.drop(columns="spots")
 MEANS = np.log([[30.0, 400.0], [35.0, 520.0], [40.0, 400.0]])
@@ -125,10 +123,14 @@ def test_a_class_that_lacks_a_column_still_borrows_it():
     np.testing.assert_allclose(west, west[0])
 
 
-def test_a_class_prior_is_not_dropped_in_silence():
-    model = bd.pymc_model(classifier(bd.Gaussian("diag"), class_prior=[0.8, 0.1, 0.1]).fit(X, y))
-    with pytest.warns(UserWarning, match=r"class_prior, of about \[0.8, 0.1, 0.1\]"):
-        back(model, forward(model))
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_the_class_prior_is_the_originals_unless_another_is_given():
+    stated, other = [0.8, 0.1, 0.1], [0.2, 0.3, 0.5]
+    model = bd.pymc_model(classifier(bd.Gaussian("diag"), class_prior=stated).fit(X, y))
+    idata, blank = forward(model), X[:1].assign(length=np.nan, mass=np.nan, colour=None)
+    assert back(model, idata).class_prior == stated
+    np.testing.assert_allclose(back(model, idata).predict_proba(blank)[0], stated)
+    np.testing.assert_allclose(back(model, idata, class_prior=other).predict_proba(blank)[0], other)
 
 
 def test_a_family_of_the_users_own_comes_back_too(monkeypatch):

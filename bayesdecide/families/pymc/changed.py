@@ -7,7 +7,6 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...core.borrowing import fit_family
-from ...core.class_prior import ClassPrior
 from ...core.draws import Draws, Variables
 from ...core.family import Family
 from ...core.nuts import PriorSampling, sample_nuts
@@ -16,8 +15,7 @@ from ...core.predictor import Scores
 from ...core.sampling import Sampling, Stream
 from ...core.traces import Groups, as_dataset
 from ...core.wrapper import Wrapper
-from ...inputs.dependence import label_evidence
-from ...inputs.names import listing, warn
+from ...inputs.names import listing
 from ...inputs.rows import Rows
 from ...inputs.sample import Sample
 from ...records import saved
@@ -29,9 +27,6 @@ from .origin import ModelDraws, Origin, Reader, redrawn
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
-
-# The posterior standard deviations by which the mean of a model's `class_prior` may differ from the inferred one.
-_SHARE_TOLERANCE = 0.5
 
 
 @saved("ChangedPrior", "family")
@@ -132,7 +127,6 @@ def adopt_changed(
     _require_same_observations(model, idata)
     with BUILDING:
         change = Change.of(origin, ModelDraws.of(model, idata, sampling))
-        _warn_of_another_class_prior(origin, change.draws)
     family = ChangedPrior(origin.family, Supplied(change, "model"))
     return family, fit_family(family, change.sample, sampling)
 
@@ -151,15 +145,3 @@ def _require_same_observations(model: "pm.Model", idata: "xr.DataTree") -> None:
         own = np.ravel(model.rvs_to_values[rv].eval(mode="FAST_COMPILE"))
         if rv.name in observed and not np.array_equal(own, observed[rv.name].values.ravel()):
             raise ValueError(f"idata was sampled with other values of {rv.name!r}. Sample this model, and give that.")
-
-
-def _warn_of_another_class_prior(origin: Origin, draws: ModelDraws) -> None:
-    if "class_prior" not in draws.model.named_vars:
-        return
-    found, inferred = draws["class_prior"].mean(axis=0), ClassPrior("inferred", label_evidence(origin.sample) + 1.0)
-    spread = np.sqrt(inferred.mean * (1 - inferred.mean) / inferred.weights.sum())
-    if (np.abs(found - inferred.mean) > _SHARE_TOLERANCE * spread).any():
-        warn(
-            f"The model's class_prior, of about {found.round(3).tolist()}, is not taken from it. The classifier has "
-            "the class_prior= that from_pymc is given or, without one, infers it from the labels."
-        )

@@ -35,6 +35,7 @@ class Origin:
     family: Family
     fit: Posterior
     sample: Sample
+    prior_setting: Any  # The classifier's `class_prior`.
     class_prior_names: frozenset[str]  # The model's variables that are about the labels alone.
 
     def mark(self, model: "pm.Model") -> None:
