@@ -5,7 +5,6 @@ from functools import partial, singledispatch
 from typing import Any
 
 import pandas as pd
-from sklearn.base import clone
 
 from ..classifier import BayesClassifier
 from ..models.model import Model
@@ -49,17 +48,19 @@ class Diagnosis(list[Check]):
         return "\n".join(map(str, self))
 
 
-def diagnose(clf: BayesClassifier, X: Any = None, y: Any = None) -> Diagnosis:
+def diagnose(clf: BayesClassifier, X: Any = None, y: Any = None, *, groups: Any = None) -> Diagnosis:
     """A list of `Check`s, each with a name, a verdict, numbers and a sentence that says what to do.
 
     `X, y` are a test set, on which calibration and error are then measured, or else the training rows of a
-    classifier that does not hold them. Rows are named by their positions, never by their values.
+    classifier that does not hold them. `groups` is as in `evaluate`. Rows are named by their positions, never by
+    their values.
     """
     model = held_out.model_of(clf)
-    (checks, advice), sample = _suited_to(model.finest), held_out.labelled_rows(model, X, y)
-    evidence = of_fit = Evidence(clf, X, y, sample, advice)
+    sample = held_out.labelled_rows(model, X, y, groups)
+    checks, advice = _suited_to(model.finest)
+    evidence = of_fit = Evidence(model, sample, advice)
     if (fine := model.finest) is not model:
-        of_fit = Evidence(clone(clf)._adopt(fine), X, y, model.fine_sample(sample) or fine.sample, advice)
+        of_fit = Evidence(fine, model.fine_sample(sample) or fine.sample, advice)
     # A stack's describing model may have no weight, and its parameters are quoted all the same.
     parts = {part.name: part for part in (*model.parts, model.described)}
     of_parts = [

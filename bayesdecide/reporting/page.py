@@ -67,7 +67,7 @@ def report(
     sample = labelled_rows(model, X, y, groups)
     has_rows = sample is not None or out_of_sample(model, None) is not None
     evaluation = evaluate(clf, X, y, groups=groups, ci_prob=ci_prob, **stated) if has_rows else None
-    checks = diagnose(clf, X, y)
+    checks = diagnose(clf, X, y, groups=groups)
     expected = ExpectedErrors.of(model, sample, checks, stated)
     ranking = rank_for_page(clf, sample, rank_columns, X, y, groups)
     parameters = Parameters.of(model.described.model, include_data)

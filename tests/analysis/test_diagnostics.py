@@ -1,6 +1,7 @@
 """Each check fires on the fault that it is for, and stays quiet without it."""
 
 import re
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -168,3 +169,19 @@ def test_known_densities():
     checks = bd.diagnose(bd.BayesClassifier.from_densities(functions, n_features=2), X, y)
     assert "random rows" in checks.named("predictive fit").message
     assert checks.named("expected error").verdict == "pass"
+
+
+def test_groups_may_be_given_after_the_fit(tmp_path):
+    X, y = clean(n=60, d=4)
+    patients = np.arange(60).repeat(3)
+    X, y = X[patients] + np.random.default_rng(1).normal(0, 0.01, (180, 4)), y[patients]
+    clf = bd.BayesClassifier(bd.Gaussian(), draws=50, random_state=0).fit(X, y)
+    assert bd.diagnose(clf).named("near-twins").verdict == "warn"
+    checks = bd.diagnose(clf, groups=patients)
+    assert checks.named("near-twins").verdict == "pass"
+    by_patient = bd.evaluate(clf, groups=patients)
+    assert checks.named("expected error").numbers["measured_se"] == pytest.approx(by_patient.error_se)
+
+    clf.fit(X, y, groups=patients).save(tmp_path / "model.nc")
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        bd.diagnose(bd.load(tmp_path / "model.nc"), X, y, groups=patients)

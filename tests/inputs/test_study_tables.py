@@ -22,7 +22,7 @@ def fit(X, y, **options):
 
 
 def finding(check, clf):
-    return check(Evidence(clf, None, None, clf.model_.sample, None))
+    return check(Evidence(clf.model_, clf.model_.sample, None))
 
 
 UNLABELLED = {

@@ -7,7 +7,6 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from ...arrays import Floats
-from ...classifier import BayesClassifier
 from ...core.class_prior import ClassPrior
 from ...core.sampling import Stream
 from ...inputs.rows import Rows
@@ -62,17 +61,11 @@ class Skipped(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """A classifier and the labelled rows that the user gave, or else its own."""
+    """A model and the labelled rows that the user gave, or else its own."""
 
-    clf: BayesClassifier
-    X: Any
-    y: Any
+    model: Model
     given: Sample | None
     advice: Advice
-
-    @property
-    def model(self) -> Model:
-        return self.clf.model_
 
     @property
     def sample(self) -> Sample:
