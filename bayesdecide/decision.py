@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .arrays import Floats, Ints
+from .inputs.intervals import require_ci_prob
 from .kernels import decisions
 
 REJECT = -1
@@ -47,8 +48,7 @@ def probabilities(log_joint: ArrayLike) -> Floats:
 
 def intervals(log_joint: ArrayLike, ci_prob: float = 0.89) -> tuple[Floats, Floats]:
     """Equal-tailed limits of P(k | x, θ) under p(θ | D, x), where each draw weighs p(x | θ)."""
-    if not 0 < ci_prob < 1:
-        raise ValueError(f"ci_prob must lie strictly between 0 and 1, such as 0.89, but is {ci_prob}.")
+    require_ci_prob(ci_prob)
     draws = _contiguous(_by_draw(log_joint).transpose(1, 2, 0))
     limits = np.empty((2, *draws.shape[:2]))
     decisions.credible_limits(draws, (1 - ci_prob) / 2, limits)

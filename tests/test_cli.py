@@ -5,9 +5,9 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from commands import run_command
 
 import bayesdecide as bd
-from bayesdecide.cli import main
 from bayesdecide.cli.arguments import FAMILIES
 from bayesdecide.inputs.files import read_table, write_table
 
@@ -47,13 +47,7 @@ def folder(tmp_path, monkeypatch, penguins, model):
 @pytest.fixture
 def run(capsys):
     def run(*arguments, status=0):
-        try:
-            returned = main(arguments)
-        except SystemExit as stop:
-            returned = stop.code
-        out, err = capsys.readouterr()
-        assert returned == status, err
-        return out, err
+        return run_command(arguments, status, capsys)
 
     return run
 

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from commands import run_command
 
 import bayesdecide as bd
 from bayesdecide.analysis import shares
-from bayesdecide.cli import arguments, main
+from bayesdecide.cli import arguments
 from bayesdecide.inputs.files import write_table
 
 RIVER = np.repeat(["east", "north", "west"], 20)
@@ -47,13 +48,7 @@ def run(tmp_path, monkeypatch, capsys, model):
     def run(command, train=TRAIN, cases=CASES, status=0):
         write_table(train, "train.csv")
         write_table(cases, "cases.csv")
-        try:
-            returned = main(shlex.split(command))
-        except SystemExit as stop:
-            returned = stop.code
-        out, err = capsys.readouterr()
-        assert returned == status, err
-        return out, err
+        return run_command(shlex.split(command), status, capsys)
 
     return run
 

@@ -101,11 +101,13 @@ class OneClass:
 
     def net_benefit(self) -> pd.DataFrame:
         """Of treating at P ≥ t: true positives less t / (1 − t) times false positives, as shares of all cases."""
-        thresholds, lines, count = self._down_to_prevalence(_THRESHOLDS, _THRESHOLD_STEPS), [], -1
+        thresholds = self._down_to_prevalence(_THRESHOLDS, _THRESHOLD_STEPS)
+        lines, last_count = [], None
         odds = thresholds / (1 - thresholds)
         for threshold, harm in zip(thresholds, odds, strict=True):
             treated = self.probability >= threshold
-            if count != (count := int(np.count_nonzero(treated))):
+            if (count := np.count_nonzero(treated)) != last_count:  # Or else the same rows are treated.
+                last_count = count
                 true = share(self.weighting, self._cases, treated & self.present, self.ci_prob)
                 false = share(self.weighting, self._others, treated & ~self.present, self.ci_prob)
             lines.append((threshold, *total([true, false.times(-harm)])))

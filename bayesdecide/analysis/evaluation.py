@@ -12,6 +12,7 @@ from ..arrays import Bools, Ints
 from ..classifier import BayesClassifier
 from ..core.class_prior import ClassPrior
 from ..core.columns import column_mask
+from ..inputs.intervals import require_ci_prob
 from ..inputs.labels import encode_individuals, require_length
 from ..inputs.names import listing
 from ..inputs.sample import Sample
@@ -70,19 +71,20 @@ def evaluate(
     by, rho
         Score one decision for each individual, as in `decide`. Where rows have no groups, `by` serves for them.
     """
-    if not 0 < ci_prob < 1:
-        raise ValueError(f"ci_prob must lie strictly between 0 and 1, such as 0.89, but is {ci_prob}.")
+    require_ci_prob(ci_prob)
     several = isinstance(clf, Mapping | list | tuple)
     named = _by_name(clf) if several else {None: clf}
     X, y, groups, by = map(in_memory, (X, y, groups, by))
-    ids, owners = (None, None) if by is None else encode_individuals(by, X, None if X is None else len(row_index(X)))
+    n_rows = None if X is None or by is None else len(row_index(X))
+    ids, owners = (None, None) if by is None else encode_individuals(by, X, n_rows)
     fitted = [_fitted(one, X, y, owners if groups is None else groups, cv) for one in named.values()]
     models = [held_out.model_of(one, class_prior) for one in fitted]
     rhos = [correlation(model, by, rho) for model in models]
     samples = [held_out.labelled_rows(model, X, y, groups) for model in models]
     if owners is not None:
         samples = [_kept_together(model, sample, owners, cv) for model, sample in zip(models, samples, strict=True)]
-    first, rule = models[0], Rule.of(models[0].classes, loss, reject_cost)
+    first = models[0]
+    rule = Rule.of(first.classes, loss, reject_cost)
     prior = None if class_prior is None else first.class_prior(class_prior)
     shown = [None if columns is None else column_mask(columns, model.schema.columns, "columns") for model in models]
     if several or cv is not None:
@@ -95,14 +97,14 @@ def evaluate(
     if ids is not None and owners is not None:
         _require_individuals(first, results[0], ids, owners)
         results = [_pooled(*each, owners) for each in zip(models, results, rhos, strict=True)]
-
-    population = prior or (None if results[0].is_test_set else _stated_prior(models))
-    weighting = held_out.weighting(first, results[0], population)
-    if ids is not None and owners is not None:
         index = ids[owners[results[0].positions]]
     else:
         index = pd.Index(results[0].positions) if X is None else row_index(X)[results[0].positions]
-    labels, rejects = pd.Index(first.classes, name="label"), reject_cost is not None or min_typicality is not None
+
+    population = prior or (None if results[0].is_test_set else _stated_prior(models))
+    weighting = held_out.weighting(first, results[0], population)
+    labels = pd.Index(first.classes, name="label")
+    rejects = reject_cost is not None or min_typicality is not None
     evaluations = {}
     for name, result, own_rho in zip(named, results, rhos, strict=True):
         method = result.method + ("" if population is None else ", reweighted to the class prior")

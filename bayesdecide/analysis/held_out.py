@@ -89,9 +89,8 @@ def cross_validate(
     def predict(fold: folds.Fold) -> Predictions:
         return model.refit(fold.training(sample), sampling).predict(sample, fold.test, shown, least)
 
-    return replace(
-        Predictions.join(parallel_map(predict, splits, model.family.uses_pymc)), method=method, is_test_set=False
-    )
+    parts = parallel_map(predict, splits, model.family.uses_pymc)
+    return replace(Predictions.join(parts), method=method, is_test_set=False)
 
 
 def split(sample: Sample, cv: Any) -> tuple[list[folds.Fold], str]:
@@ -108,9 +107,8 @@ def split(sample: Sample, cv: Any) -> tuple[list[folds.Fold], str]:
         raise ValueError(f"cv must be a number of folds, 'loo', 'group' or a splitter, but is {cv!r}.")
     if cv == "group" and not by_group:
         raise ValueError("cv='group' leaves out one group at a time. Give groups= here or to fit.")
-    return folds.split(
-        sample, LeaveOneGroupOut() if by_group else LeaveOneOut()
-    ), f"leave-one-out cross-validation{by_group}"
+    splitter = LeaveOneGroupOut() if by_group else LeaveOneOut()
+    return folds.split(sample, splitter), f"leave-one-out cross-validation{by_group}"
 
 
 def regrouped(sample: Sample, groups: Any) -> Sample:
@@ -136,9 +134,8 @@ def on_test_set(model: Model, sample: Sample, shown: Bools | None, least: float 
     for fold, part in model.fold_models(model.sample):
         if len(at := np.flatnonzero(np.isin(seen, fold.test))):
             parts.append(part.predict(sample, at, shown, least))
-    return replace(
-        Predictions.join(parts), method=f"a test set with {(seen >= 0).sum():,} training rows, predicted out of fold"
-    )
+    method = f"a test set with {(seen >= 0).sum():,} training rows, predicted out of fold"
+    return replace(Predictions.join(parts), method=method)
 
 
 def _training_positions(model: Model, sample: Sample) -> np.ndarray:
@@ -149,6 +146,7 @@ def _training_positions(model: Model, sample: Sample) -> np.ndarray:
     values = np.concatenate([model.sample.rows.filled[own], sample.rows.filled])
     if (twins := find_twins(values, np.zeros(len(values), int))) is None:
         return np.full(len(sample), -1)
-    by_unit = np.full(twins[0].max() + 1, -1)
-    by_unit[twins[0][: len(own)]] = own
-    return by_unit[twins[0][len(own) :]]
+    units, _ = twins
+    by_unit = np.full(units.max() + 1, -1)
+    by_unit[units[: len(own)]] = own
+    return by_unit[units[len(own) :]]

@@ -143,6 +143,7 @@ def bootstrap_counts(cells: Ints, n_cells: int, units: Ints, draws: int, rng: np
     run = max(1, CHUNK_FLOATS // (n_cells + (0 if independent else n_units)))
     for start in range(0, draws, run):
         size = min(run, draws - start)
-        yield (
-            rng.gamma(counts, size=(size, n_cells)) if independent else (rng.exponential(size=(size, n_units)) @ table)
-        )
+        if independent:
+            yield rng.gamma(counts, size=(size, n_cells))
+        else:
+            yield rng.exponential(size=(size, n_units)) @ table

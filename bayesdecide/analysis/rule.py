@@ -12,6 +12,8 @@ from ..inputs.labels import loss_table
 
 DONT_KNOW = "don't know"
 OUTCOMES = ("error", "risk", "reject_rate")
+ERROR, RISK, REJECT_RATE = range(len(OUTCOMES))
+_TIE_DIGITS = 13
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +39,8 @@ class Rule:
         # A class that is an action has that as its own, and any other class its cheapest actions.
         own = np.where(named.any(axis=1, keepdims=True), named, costs == costs.min(axis=1, keepdims=True))
         answers = own.any(axis=0)
-        return cls(
-            (*actions, DONT_KNOW), costs, 1.0 * (answers & ~own), np.append(answers, False), reject_cost, loss is None
-        )
+        wrong = 1.0 * (answers & ~own)
+        return cls((*actions, DONT_KNOW), costs, wrong, np.append(answers, False), reject_cost, zero_one=loss is None)
 
     @property
     def is_plain(self) -> bool:
@@ -49,15 +50,16 @@ class Rule:
     @cached_property
     def own(self) -> Bools:
         """Over (label, action): whether the action is the right answer for the class."""
-        return self.answers & (self.outcomes[0] == 0)
+        return self.answers & (self.outcomes[ERROR] == 0)
 
     @cached_property
     def outcomes(self) -> Floats:
         """`OUTCOMES` over (outcome, label, action). Only a wrong answer is an error."""
         table = np.zeros((len(OUTCOMES), len(self.loss), len(self.names)))
-        table[0, :, :-1], table[1, :, :-1] = self.wrong, self.loss
-        table[1, :, -1] = self.reject_cost if np.isfinite(self.reject_cost or np.inf) else 0.0
-        table[2, :, -1] = 1.0
+        table[ERROR, :, :-1] = self.wrong
+        table[RISK, :, :-1] = self.loss
+        table[RISK, :, -1] = self.reject_cost if np.isfinite(self.reject_cost or np.inf) else 0.0
+        table[REJECT_RATE, :, -1] = 1.0
         return table
 
     def choose(self, probability: Floats, strangers: Bools | None = None) -> Ints:
@@ -72,4 +74,4 @@ class Rule:
         """The action for log joint densities over (..., label)."""
         probability = decision.probabilities(log_joint.reshape(-1, log_joint.shape[-1]))
         # Rounded, so that a tie on paper goes to the first action everywhere and does not flicker.
-        return self.choose(probability.round(13).reshape(log_joint.shape))
+        return self.choose(probability.round(_TIE_DIGITS).reshape(log_joint.shape))

@@ -15,7 +15,7 @@ from .comparison import Comparison, as_text
 from .elpd import as_elpd
 from .estimates import share, total
 from .rates import Weighting
-from .rule import Rule
+from .rule import ERROR, REJECT_RATE, RISK, Rule
 
 if TYPE_CHECKING:
     from arviz_stats.utils import ELPDDataLOOKFold
@@ -103,11 +103,11 @@ class Evaluation:
     @property
     def accepted_error(self) -> float:
         """How often a case that is given an answer is given a wrong one. NaN if none is."""
-        return self._weighting.among(self._answered).mean(self._outcomes[0, self._answered])
+        return self._weighting.among(self._answered).mean(self._outcomes[ERROR, self._answered])
 
     @property
     def accepted_error_interval(self) -> tuple[float, float]:
-        return self._weighting.among(self._answered).interval(self._outcomes[0, self._answered], self.ci_prob)
+        return self._weighting.among(self._answered).interval(self._outcomes[ERROR, self._answered], self.ci_prob)
 
     @property
     def unanswered_rate(self) -> float:
@@ -124,9 +124,9 @@ class Evaluation:
             "error": (probability.argmax(axis=1) != self._labels).astype(float),
             "log_loss": -np.log(np.maximum(own, np.finfo(float).eps)),
             "brier": squares / 2 if probability.shape[1] == 2 else squares,
-            "decision_error": self._outcomes[0],
-            "risk": self._outcomes[1],
-            "reject_rate": self._outcomes[2],
+            "decision_error": self._outcomes[ERROR],
+            "risk": self._outcomes[RISK],
+            "reject_rate": self._outcomes[REJECT_RATE],
         }
         return pd.DataFrame(columns, self.probabilities.index)
 
@@ -221,7 +221,7 @@ class Evaluation:
         names = names if self._rule.is_plain else ["decision_error", "risk", "reject_rate", *names]
         lines = {name: (self._mean(name), self._standard_error(name)) for name in names}
         if not self._answered.all() or self._rule.reject_cost is not None:
-            spread = self._weighting.among(self._answered).rate_error(self._outcomes[0, self._answered])
+            spread = self._weighting.among(self._answered).rate_error(self._outcomes[ERROR, self._answered])
             lines = {"accepted_error": (self.accepted_error, spread)} | lines
         return pd.DataFrame.from_dict(lines, orient="index", columns=["estimate", "se"])
 
@@ -266,7 +266,7 @@ class Evaluation:
 
     def _risk_interval(self) -> tuple[float, float] | None:
         """From the rate of each cost, with the dearest mistake among them even if it was never made."""
-        table, incurred, whole = self._rule.outcomes[1], self._outcomes[1], self._weighting
+        table, incurred, whole = self._rule.outcomes[RISK], self._outcomes[RISK], self._weighting
         costs = np.setdiff1d(np.append(incurred, table.max()), 0)
         if not 0 < len(costs) <= _MOST_COSTS:
             return None
@@ -281,7 +281,7 @@ class Evaluation:
     def _standard_error(self, score: str) -> float:
         values = self.losses[score].to_numpy()
         if score == "risk":
-            return self._weighting.rate_error(values, float(np.ptp(self._rule.outcomes[1])))
+            return self._weighting.rate_error(values, float(np.ptp(self._rule.outcomes[RISK])))
         return (self._weighting.rate_error if score in _RATES else self._weighting.standard_error)(values)
 
     def _by_class(self, score: str) -> pd.Series:

@@ -74,7 +74,8 @@ def sample_predictive(
     unfitted = isinstance(clf, BayesClassifier) and not hasattr(clf, "model_")
     whole = _before_fitting(clf, X, y, groups) if unfitted else model_of(clf)
     given = _rows(whole, None, None) if unfitted else _rows(whole, X, y, groups)
-    column, sample = None if feature is None else column_position(feature, whole.schema), given.distinct
+    column = None if feature is None else column_position(feature, whole.schema)
+    sample = given.distinct
     if unfitted:
         model = whole.described.model
         prior = {name: own for name, own in _prior_groups(whole, model.fit, sample).items() if name != "log_prior"}
@@ -122,10 +123,13 @@ def _before_fitting(clf: BayesClassifier, X: Any, y: Any, groups: Any) -> Model:
     if not isinstance(clf.family, Family) or clf.family.holds_stack:
         # Only cross-validation can tell which model will describe the classes.
         return model_of(clone(clf).fit(X, y, groups=groups))
-    schema = Schema.infer(X := in_memory(X), clf.categorical, clf.detection_limits)
-    schema.refuse_infinite((rows := schema.read(X)).values)
+    X = in_memory(X)
+    schema = Schema.infer(X, clf.categorical, clf.detection_limits)
+    rows = schema.read(X)
+    schema.refuse_infinite(rows.values)
     classes, sample = labelled_sample(rows, y, groups, schema.columns)
-    sampling = PriorSampling("nuts", (own := clf._sampling()).draws, 1, own.seed)
+    settings = clf._sampling()
+    sampling = PriorSampling("nuts", draws=settings.draws, chains=1, seed=settings.seed)
     return SingleModel.train(schema, classes, clone(clf.family), clf.class_prior, sample, sampling)
 
 
@@ -146,7 +150,8 @@ def _replicates(model: SingleModel, sample: Sample, columns: slice) -> "xr.Datas
     import xarray as xr
 
     sampling, shape = model.fit.sampling, sample.rows.values[:, columns].shape
-    per_chain, rng = max(1, TRACE_FLOATS // (shape[0] * shape[1] * sampling.chains)), sampling.rng(Stream.REPLICATES)
+    per_chain = max(1, TRACE_FLOATS // (shape[0] * shape[1] * sampling.chains))
+    rng = sampling.rng(Stream.REPLICATES)
 
     def replicate(part: SingleModel, positions: Ints) -> Floats:
         runs = part.draws(per_chain, sample.rows.values.size)

@@ -75,7 +75,8 @@ def _paths(names: pd.Series, chosen: pd.Index, out: Path) -> list[Path]:
     stems = names.map(_safe)
     shared = stems.str.casefold().duplicated(keep=False)  # Many file systems ignore the case of letters.
     out.mkdir(parents=True, exist_ok=True)
-    return [out / f"case-{stems[line]}{f'.{names.index.name}-{line}' * bool(shared[line])}.html" for line in chosen]
+    places = {line: f".{names.index.name}-{line}" if shared[line] else "" for line in chosen}
+    return [out / f"case-{stems[line]}{places[line]}.html" for line in chosen]
 
 
 def _safe(name: str) -> str:

@@ -16,6 +16,7 @@ from ..inputs.names import bare, listing, meaning, twins
 _OUTER_SPACE = re.compile(r"^[\s\u200b\ufeff]+|[\s\u200b\ufeff]+$")
 # The vowels hid and hId are two classes. A spelling is a slip only if another is this many times as common.
 _SLIP_RATIO = 5
+_FEW_CLASSES = 20  # Up to so many labels are classes, however few rows each has.
 _USUAL_SEPARATORS = ("|", "or", "/")
 
 
@@ -89,7 +90,8 @@ def as_names(column: pd.Series) -> pd.Series:
 
 
 def _refuse_mostly_blank(labels: pd.Series) -> None:
-    if 2 * (count := labels.isna().sum()) > len(labels):
+    count = labels.isna().sum()
+    if 2 * count > len(labels):
         raise ValueError(
             f"The target {labels.name!r} is blank in {count:,} of {len(labels):,} rows. If a label is written only "
             "on the first row of its block, fill it down. If those rows have no known class, add --unlabelled."
@@ -101,10 +103,11 @@ def _without(labels: pd.Series, unknown: Sequence[str]) -> pd.Series:
     for spelling in unknown:
         wanted = [unicodedata.normalize("NFKC", spelling.strip())]
         found = [label for label in distinct if is_spelled(unicodedata.normalize("NFKC", str(label)), wanted)]
-        if not found:
+        if found:
+            labels = labels.convert_dtypes().mask(labels.isin(found))
+        else:
             message = f"No label matches --unlabelled {spelling!r}. The labels are {listing(distinct, 12)}."
             warnings.warn(message, stacklevel=1)
-        labels = labels.convert_dtypes().mask(labels.isin(found)) if found else labels
     return labels
 
 
@@ -127,9 +130,8 @@ def _split(label: Any, separators: Sequence[str]) -> frozenset[str]:
 def _warn_of_joined_labels(counts: dict[Any, int]) -> None:
     """Only a warning, since a hybrid may be written in the same way."""
     for separator in _USUAL_SEPARATORS:
-        if joined := [
-            label for label in counts if len(parts := _split(label, [separator])) > 1 and parts <= set(counts)
-        ]:
+        parts = {label: _split(label, [separator]) for label in counts}
+        if joined := [label for label, own in parts.items() if len(own) > 1 and own <= counts.keys()]:
             warnings.warn(
                 f"The label {listing(joined)} is taken as a class of its own. If it means one class or the other, "
                 f"add --candidates {separator!r}. If not, add --keep-labels.",
@@ -139,7 +141,8 @@ def _warn_of_joined_labels(counts: dict[Any, int]) -> None:
 
 def _refuse_measurement(name: Any, counts: dict[Any, int]) -> None:
     """Labels are read as text, so the library would make a class of every number."""
-    if len(counts) > max(20, (n_rows := sum(counts.values())) / 2):
+    n_rows = sum(counts.values())
+    if len(counts) > max(_FEW_CLASSES, n_rows / 2):
         raise ValueError(
             f"The target {name!r} has {len(counts):,} different values in {n_rows:,} rows, so it "
             "looks like a measurement or an identifier. Choose a column that holds classes."

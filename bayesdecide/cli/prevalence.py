@@ -11,6 +11,7 @@ import pandas as pd
 import bayesdecide as bd
 
 from ..inputs.files import write_table
+from ..inputs.intervals import tails
 from ..inputs.names import listing
 from . import cases, common
 
@@ -48,10 +49,9 @@ def _by_sample(clf: "bd.BayesClassifier", X: pd.DataFrame, samples: pd.Series, o
 def _shares(clf: "bd.BayesClassifier", X: pd.DataFrame, options: Namespace) -> pd.DataFrame:
     """The largest first."""
     posterior = bd.prevalence(clf, X, method=options.method).posterior
-    tails = [(1 - options.ci_prob) / 2, (1 + options.ci_prob) / 2]
     columns: dict[str, Any] = {"label": pd.Categorical(clf.classes_, pd.Index(list(clf.classes_), tupleize_cols=False))}
     for name, prefix in (("prevalence", ""), ("unknown_share", "unknown_share_")):
         draws = posterior[name].values
-        lower, upper = np.quantile(draws, tails, axis=(0, 1))
+        lower, upper = np.quantile(draws, tails(options.ci_prob), axis=(0, 1))
         columns |= {name: draws.mean(axis=(0, 1)), f"{prefix}lower": lower, f"{prefix}upper": upper}
     return pd.DataFrame(columns).assign(n_rows=len(X)).sort_values("prevalence", ascending=False, kind="stable")

@@ -36,12 +36,11 @@ def parse_bound(value: Any) -> tuple[float, float] | None:
         return None
     if lower == upper:
         return lower, upper
-    inner = (np.nextafter(lower, upper), np.nextafter(upper, lower))
-    lower, upper = (
-        end if included or np.isinf(end) else moved
-        for end, moved, included in zip((lower, upper), inner, closed, strict=True)
+    moved_lower, moved_upper = np.nextafter(lower, upper), np.nextafter(upper, lower)
+    return (
+        lower if closed[0] or np.isinf(lower) else moved_lower,
+        upper if closed[1] or np.isinf(upper) else moved_upper,
     )
-    return lower, upper
 
 
 def is_undetected(value: Any) -> bool:
@@ -60,6 +59,5 @@ def below_limits(rows: Rows, limits: Floats) -> Rows:
     if not under.any():
         return rows
     lower, upper = rows.limits
-    return Rows(
-        np.where(under, np.nan, rows.values), lower, np.where(under, np.nextafter(limits, -np.inf), upper), rows.unseen
-    )
+    upper = np.where(under, np.nextafter(limits, -np.inf), upper)
+    return Rows(np.where(under, np.nan, rows.values), lower, upper, rows.unseen)

@@ -28,6 +28,8 @@ _DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)
 _PLAIN_NUMBER = r"-?[0-9]+\.?[0-9]*"
 _NOTHING = (np.nan, -np.inf, np.inf)
 _DOSES = 12  # Up to this many values such as "10 mg" are taken for an experiment's levels.
+# An identifier has so many cells, of which this share differ: a repeat or two does not make a category of it.
+_IDENTIFIER_CELLS, _IDENTIFIER_SHARE = 6, 0.9
 
 
 def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
@@ -207,8 +209,7 @@ def _refuse_spoiled_numbers(name: str, distinct: Sequence[Any], n_cells: int) ->
 
 
 def _refuse_identifier(name: str, n_levels: int, n_cells: int) -> None:
-    # A repeated measurement or two does not make a category of an identifier.
-    if n_cells >= 6 and n_levels > 0.9 * n_cells:
+    if n_cells >= _IDENTIFIER_CELLS and n_levels > _IDENTIFIER_SHARE * n_cells:
         raise ValueError(
             f"Column {name!r} has {n_levels:,} different values in {n_cells:,} rows, so it looks like an "
             f"identifier. Leave it out: X.drop(columns={name!r}), or --id or --ignore on the command line."

@@ -20,7 +20,9 @@ def with_dependence(sample: Sample) -> Sample:
     """The sample with its `units` and `weights`."""
     units, weights = sample.groups, None
     if (twins := find_twins(sample.rows.filled, sample.labels)) is not None:
-        units, weights = twins[0] if units is None else _joined(units, twins[0]), 1.0 - twins[1]
+        alike, is_copy = twins
+        units = alike if units is None else _joined(units, alike)
+        weights = 1.0 - is_copy
     sample = replace(sample, units=units, weights=weights)
     if sample.groups is None or not (correlation := _correlation(sample.distinct)):
         return sample

@@ -60,7 +60,7 @@ class Schema:
         return cls(tuple(columns), named=table.names is not None)
 
     def with_constants(self, rows: Floats) -> Self:
-        """Note the measurements that never vary in these training rows, so that `encode` can tell when they do."""
+        """Note the measurements that never vary in these training rows, so that `read` can tell when they do."""
         columns = list(self.columns)
         for j, value in constant_values(rows).items():
             if columns[j].levels is None:
@@ -100,9 +100,8 @@ class Schema:
         rows = self._as_numbers(as_table(X))
         if self.missing:
             measured = np.array([column.levels is None for column in self.columns])
-            rows = replace(
-                rows, values=np.where(np.isin(rows.values, self._missing_numbers) & measured, np.nan, rows.values)
-            )
+            is_missing = np.isin(rows.values, self._missing_numbers) & measured
+            rows = replace(rows, values=np.where(is_missing, np.nan, rows.values))
         if self._detection_limits is not None:
             rows = below_limits(rows, self._detection_limits)
         if self._constants is not None:
@@ -123,7 +122,7 @@ class Schema:
         return frame
 
     def refuse_infinite(self, rows: Floats, first_row: int = 0) -> None:
-        """Apart from `encode`, so that a caller can check each chunk while it is in the cache."""
+        """Apart from `read`, so that a caller can check each chunk while it is in the cache."""
         if np.isinf(rows).any():
             i, j = np.argwhere(np.isinf(rows))[0]
             raise ValueError(

@@ -1,5 +1,6 @@
 """Columns in which a code such as 0 stands in for "not measured" throughout a class."""
 
+import math
 import re
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ _LEAST_VALUES, _MOST_CODED = 5, 0.25
 # Far is this many standard deviations within the classes, and this many steps between neighbouring values.
 _FAR_DEVIATIONS, _FAR_STEPS = 1.5, 2.0
 _STRAYS = 0.02  # The share of the measurements that may lie nearer than that.
+_NORMAL_DEVIATION = 0.8  # The mean absolute deviation of a standard normal.
 _MOST_NAMED = 3
 
 
@@ -82,7 +84,7 @@ def _members(sample: Sample) -> dict[Any, np.ndarray]:
     chosen = np.random.default_rng(0).choice(n_rows, n_rows // thinning, False) if thinning > 1 else np.arange(n_rows)
     labels = sample.labels[chosen].astype(np.int16)  # Short integers sort in linear time.
     parts = np.split(chosen[np.argsort(labels, kind="stable")], np.bincount(labels).cumsum()[:-1])
-    return {sample.classes[k]: at[:: -(-len(at) // _ROWS_A_CLASS)] for k, at in enumerate(parts) if len(at)}
+    return {sample.classes[k]: at[:: math.ceil(len(at) / _ROWS_A_CLASS)] for k, at in enumerate(parts) if len(at)}
 
 
 def _medians(rows: Floats) -> Floats:
@@ -114,7 +116,7 @@ def _is_far(code: float, classes: list[Floats]) -> bool:
     values = np.concatenate([[], *measured])
     if len(distinct := np.unique(values)) < _LEAST_VALUES:
         return False
-    # 0.8 is the mean absolute deviation of a standard normal. Squares would let one wild value hide the gap.
-    deviation = np.concatenate([np.abs(own - np.median(own)) for own in measured]).mean() / 0.8
+    # Squares would let one wild value hide the gap.
+    deviation = np.concatenate([np.abs(own - np.median(own)) for own in measured]).mean() / _NORMAL_DEVIATION
     gap = np.quantile(np.abs(values - code), _STRAYS, method="lower")
     return bool(gap > max(_FAR_DEVIATIONS * deviation, _FAR_STEPS * np.median(np.diff(distinct))))

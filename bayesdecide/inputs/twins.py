@@ -33,10 +33,8 @@ def find_twins(values: Floats, labels: Ints) -> tuple[Ints, Bools] | None:
         entries[repeats >= times] = times
     expected = len(repeats) * shares[:, :_INDEPENDENT_COLUMNS].prod(axis=1)
     distinctive = (expected < _DISTINCTIVE) & (repeats > 1)
-    if (
-        distinctive.any()
-        and special.pdtrc(distinctive.sum() - 1, expected[expected < _DISTINCTIVE].sum()) < _FALSE_ALARM
-    ):
+    by_chance = expected[expected < _DISTINCTIVE].sum()
+    if distinctive.any() and special.pdtrc(distinctive.sum() - 1, by_chance) < _FALSE_ALARM:
         entries[distinctive] = repeats[distinctive]
     if entries.max() == 1:
         return None

@@ -92,9 +92,8 @@ class PooledPredictor(Predictor):
         owners = np.repeat(np.arange(len(numbers)), sizes)
         at = self._order[np.arange(len(owners)) + (self._ends[numbers] - sizes.cumsum())[owners]]
         step = max(1, CHUNK_FLOATS // (self.model.fit.width + self.rows.width + count * self.n_classes))
-        return (
-            (self.rows[at[start : start + step]], owners[start : start + step]) for start in range(0, len(at), step)
-        )
+        for start in range(0, len(at), step):
+            yield self.rows[at[start : start + step]], owners[start : start + step]
 
     @cached_property
     def _order(self) -> Ints:
@@ -110,6 +109,7 @@ class PooledPredictor(Predictor):
 
     @cached_property
     def _bounded(self) -> Ints:
+        """The row with the most bounds, or no row if there are none."""
         return np.argsort(-self.rows.bounded.sum(axis=1), kind="stable")[: int(self.rows.has_bounds)]
 
 
@@ -137,11 +137,9 @@ class CohortModel(WrappingModel):
 
     def for_groups(self, names: Sequence[Any]) -> list[Self] | None:
         models = self.inner.for_groups(names)
-        return (
-            None
-            if models is None
-            else [replace(self, inner=model, fit=replace(self.fit, model=model)) for model in models]
-        )
+        if models is None:
+            return None
+        return [replace(self, inner=model, fit=replace(self.fit, model=model)) for model in models]
 
     def refit(self, sample: Sample, sampling: Sampling) -> NoReturn:
         raise NotImplementedError("A model of one table's individuals only predicts.")
@@ -173,6 +171,7 @@ def pooled_predictions(model: Model, of_rows: Predictions, owners: Ints, rho: fl
     """One line for each of the `owners`, numbered from 0, with the position, label and unit of its first."""
     fine, first = of_rows.fine or of_rows, np.unique(owners, return_index=True)[1]
     sums, sizes = summed(fine.log_density, owners, telling(fine.log_density))
+    atypical_rows, _ = summed(1.0 * fine.atypical, owners, np.ones(len(owners), bool))
     cohort = CohortModel.of(model.finest, Rows(np.empty((0, 0))), owners, rho)
     pooled = replace(
         fine,
@@ -183,7 +182,7 @@ def pooled_predictions(model: Model, of_rows: Predictions, owners: Ints, rho: fl
         units=np.unique(fine.units[first], return_inverse=True)[1],
         log_density=tempered(sums, sizes, rho),
         log_prior=np.broadcast_to(cohort.own_prior.log_mean, sums.shape),
-        atypical=summed(1.0 * fine.atypical, owners, np.ones(len(owners), bool))[0] > 0,
+        atypical=atypical_rows > 0,
     )
     return model.around(cohort).from_fine(pooled, of_rows.labels[first])
 

@@ -103,10 +103,8 @@ class MergedPredictor(Predictor):
         return self.mixed(self.inner.log_density_batches(rows))
 
     def log_density_draws(self, rows: Rows, log_prior: Floats, count: int) -> Floats:
-        within, of_classes = (
-            self.log_within_draws(count)[:, None],
-            log_prior[:, self.grouping.of_class] + self.log_within,
-        )
+        within = self.log_within_draws(count)[:, None]
+        of_classes = log_prior[:, self.grouping.of_class] + self.log_within
 
         def part(at: slice) -> Floats:
             return self.grouping.log_sum(self.inner.log_density_draws(rows[at], of_classes[at], count) + within)

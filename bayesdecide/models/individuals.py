@@ -63,9 +63,9 @@ def telling(log_density: Floats) -> Bools:
     return log_density.max(axis=-1) > log_density.min(axis=-1) + 1e-9
 
 
-def summed(values: Floats, owners: Ints, counted: Bools, count: int | None = None) -> tuple[Floats, Floats]:
+def summed(values: Floats, owners: Ints, counted: Bools) -> tuple[Floats, Floats]:
     """Each individual's sum over its counted rows, which run along the first dimension, and their number."""
-    count, at = owners.max(initial=-1) + 1 if count is None else count, np.flatnonzero(counted)
+    count, at = owners.max(initial=-1) + 1, np.flatnonzero(counted)
     table = sparse.csr_array((np.ones(len(at)), (owners[at], at)), (count, len(owners)))
     flat = values.reshape(len(values), int(np.prod(values.shape[1:])))
     return (table @ flat).reshape(count, *values.shape[1:]), table.sum(axis=1)

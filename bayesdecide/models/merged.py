@@ -148,9 +148,10 @@ class MergedModel(WrappingModel):
     @cached_property
     def reach(self) -> Reach | None:
         """Around all of a group's classes. `judge` goes by each one's own."""
-        fine = self.inner.reach
-        limits = () if fine is None else ((np.minimum, fine.low), (np.maximum, fine.high))
-        return fine and Reach(*(np.ascontiguousarray(self.grouping.reduce(how, limit.T).T) for how, limit in limits))
+        if (fine := self.inner.reach) is None:
+            return None
+        low, high = self.grouping.reduce(np.minimum, fine.low.T), self.grouping.reduce(np.maximum, fine.high.T)
+        return Reach(np.ascontiguousarray(low.T), np.ascontiguousarray(high.T))
 
     @property
     def fingerprint(self) -> Fingerprint:  # type: ignore[override]
@@ -181,13 +182,11 @@ class MergedModel(WrappingModel):
             return MergedSample.of(self.inner.read_sample(rows, y, groups), self.grouping)
         names = self.classes[self.grouping.of_class]
         group = {label: names[k] for label, g, k in zip(found, merged, fine, strict=True) if g < 0 <= k}
-        renamed = (
-            {group.get(label, label) for label in value}
-            if isinstance(value, set | frozenset)
-            else group.get(value, value)
-            for value in values
-        )
-        return super().read_sample(rows, np.fromiter(renamed, object, len(values)), groups)
+
+        def renamed(value: Any) -> Any:
+            return set(map(renamed, value)) if isinstance(value, set | frozenset) else group.get(value, value)
+
+        return super().read_sample(rows, np.fromiter(map(renamed, values), object, len(values)), groups)
 
     def fine_sample(self, sample: Sample | None) -> Sample | None:
         if sample is self.sample:

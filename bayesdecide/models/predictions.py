@@ -32,7 +32,8 @@ class Predictions:
         """In the order of the table, with the units numbered from 0."""
         joined: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _LINES}
         fine = parts[0].fine and Predictions.join([part.fine for part in parts if part.fine])
-        return replace(replace(parts[0], **joined).take(np.argsort(joined["positions"], kind="stable")), fine=fine)
+        ordered = replace(parts[0], **joined).take(np.argsort(joined["positions"], kind="stable"))
+        return replace(ordered, fine=fine)
 
     def take(self, which: Ints | Bools) -> Self:
         """Some of the lines, without `fine`."""

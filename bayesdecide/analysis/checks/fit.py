@@ -12,7 +12,7 @@ from ...inputs.names import listing, plain
 from ...inputs.rows import Rows
 from ...inputs.sample import Sample
 from ...models.model import Model
-from .record import Evidence, Finding, Skipped
+from .record import MOST_LISTED, Evidence, Finding, Skipped
 
 # The chance that a check fires on a true model.
 _FALSE_ALARM = 0.01
@@ -21,7 +21,6 @@ _DRAWS = 9
 _CLASS_ROWS, _CELLS = 300, 200_000
 _LEAST_ROWS, _REPLICATES = 10, 4
 _TAIL = 0.05
-_MOST_LISTED = 100
 
 
 def predictive_fit(evidence: Evidence) -> Finding:
@@ -71,7 +70,7 @@ def atypical_rows(evidence: Evidence) -> Finding:
     typicality = np.average(each, axis=0, weights=weights)
     found = np.flatnonzero(typicality < _FALSE_ALARM / len(sample))
     rows = sample.table_positions[found[np.argsort(typicality[found])]].tolist()
-    numbers = {"count": len(rows), "rows": rows[:_MOST_LISTED], "least_typicality": float(typicality.min())}
+    numbers = {"count": len(rows), "rows": rows[:MOST_LISTED], "least_typicality": float(typicality.min())}
     if not rows:
         return Finding("pass", numbers, "No row is further from its class than chance allows, so keep them all.")
     message = (

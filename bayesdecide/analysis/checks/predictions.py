@@ -1,5 +1,7 @@
 """Whether the model's claims hold for rows that it has not seen."""
 
+import math
+
 import numpy as np
 from scipy import special
 
@@ -7,11 +9,10 @@ from ...arrays import Bools, Floats, Ints
 from ...inputs.names import listing
 from ..error import LEAST_GAP, STANDARD_ERRORS, error_rates
 from ..rates import Weighting
-from .record import Evidence, Finding
+from .record import MOST_LISTED, Evidence, Finding
 
 # The most probable that a suspect's label may be, and the share of suspects that chance may explain.
 _SUSPECT, _FALSE_DISCOVERY = 0.2, 0.2
-_MOST_LISTED = 100
 _CONFIDENCE_BINS = (0.6, 0.75, 0.9, 0.99)
 _FALSE_ALARM = 0.005
 # Stricter, because the rows are tested at many thresholds.
@@ -31,7 +32,7 @@ def mislabelled_rows(evidence: Evidence) -> Finding:
     order = np.argsort(own)[: np.count_nonzero(own <= _SUSPECT)]
     surprising = _too_many(own[order], probability, own)
     rows = predictions.positions[order[: np.flatnonzero(surprising).max(initial=-1) + 1]].tolist()
-    numbers = {"count": len(rows), "rows": rows[:_MOST_LISTED], "least_probability": float(own.min())}
+    numbers = {"count": len(rows), "rows": rows[:MOST_LISTED], "least_probability": float(own.min())}
     if not rows:
         return Finding("pass", numbers, "No label is more surprising than chance allows, so keep them all.")
     message = (
@@ -79,8 +80,9 @@ def calibration(evidence: Evidence) -> Finding:
 
 def expected_error(evidence: Evidence) -> Finding:
     """The error that the model's densities expect of its own rule, against the error measured out of sample."""
-    model, _ = evidence.model.described.model, evidence.predictions
-    draws = None if model.fit.draw_size > _LARGE_DRAW else -(-_ERROR_DRAWS // model.fit.sampling.chains)
+    _ = evidence.predictions  # Skips the check if there are no rows.
+    model = evidence.model.described.model
+    draws = None if model.fit.draw_size > _LARGE_DRAW else math.ceil(_ERROR_DRAWS / model.fit.sampling.chains)
     try:
         result = error_rates(evidence.model, evidence.given, draws=draws)
     except NotImplementedError:  # There are no random rows.

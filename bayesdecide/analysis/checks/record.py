@@ -17,6 +17,7 @@ from .. import held_out
 
 type Verdict = Literal["pass", "warn", "fail", "skipped"]
 
+MOST_LISTED = 100  # Rows, in a check's numbers.
 _NO_ROWS = "It needs labelled rows, and this classifier holds none: give X, y."
 _CASES = 400
 

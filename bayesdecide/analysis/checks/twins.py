@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import spatial
 
 from ...inputs.names import listing
-from .record import Evidence, Finding, Skipped
+from .record import MOST_LISTED, Evidence, Finding, Skipped
 
 _MOST_ROWS, _MOST_COLUMNS, _LEAST_VALUES, _LEAST_ROWS = 5000, 100, 10, 20
 # The neighbours among which the last twin is looked for, and how much further off the next one lies.
@@ -40,7 +40,7 @@ def near_twins(evidence: Evidence) -> Finding:
     twinned = np.flatnonzero((distances[:, 1:] > _LEAP * distances[:, :-1]).any(axis=1))
     share, chance = len(twinned) / len(ranks), 1 / (_LEAP ** min(len(fine), 2) - 1)
     rows = sample.table_positions[ranks.index[twinned]].tolist()
-    numbers = {"share": share, "rows": rows[:100]}
+    numbers = {"share": share, "rows": rows[:MOST_LISTED]}
     if share < _SHARE_WARN + chance + 4 * np.sqrt(2 * chance / len(ranks)):
         return Finding("pass", numbers, "Rows are no more alike than independent cases would be.")
     message = (

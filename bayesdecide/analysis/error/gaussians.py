@@ -5,7 +5,7 @@ from scipy.special import logit, ndtr
 
 from ...arrays import Floats
 from ...core.draws import Draws
-from ..rule import Rule
+from ..rule import RISK, Rule
 
 
 def closed_form(draws: Draws, shares: Floats, rule: Rule) -> Floats | None:
@@ -29,7 +29,7 @@ def closed_form(draws: Draws, shares: Floats, rule: Rule) -> Floats | None:
 
 def _turning_points(rule: Rule) -> Floats:
     """0, 1, and every probability of the second class at which two actions have the same risk."""
-    first, second = rule.outcomes[1]
+    first, second = rule.outcomes[RISK]
     with np.errstate(divide="ignore", invalid="ignore"):
         crossings = (first[:, None] - first) / ((first - second)[:, None] - (first - second))
     return np.union1d(crossings[(crossings > 0) & (crossings < 1)], [0.0, 1.0])

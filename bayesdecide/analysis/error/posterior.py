@@ -1,5 +1,6 @@
 """The posterior of a model's rates: one exact or simulated figure for each parameter draw."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -107,7 +108,7 @@ def _by_simulation(model: SingleModel, question: Question, fitted: bool) -> Rate
         draws, rng = posterior.draws(index), model.fit.sampling.rng(Stream.ERROR_ROWS, index[0])
 
         def simulate(count: int, other: Any = None) -> tuple[Floats, Floats]:
-            batches = -(-count // batch)
+            batches = math.ceil(count / batch)
             parts = [simulated_rates(draws, shares[index], rule, count // batches, rng, other) for _ in range(batches)]
             mean, variance = (np.mean(part, axis=0) for part in zip(*parts, strict=True))
             return mean, variance / batches

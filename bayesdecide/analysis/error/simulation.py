@@ -1,5 +1,6 @@
 """Rates by Monte Carlo, for any number of features."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -27,7 +28,7 @@ def simulated_rates(
     the two mostly agree.
     """
     count, n_classes = shares.shape
-    per_class = max(2, -(-rows // n_classes))
+    per_class = max(2, math.ceil(rows / n_classes))
     points = draws.simulate(np.repeat(np.arange(n_classes), per_class), rng)
     log_density = draws.log_density(Rows(points))
     weights = decision.probabilities(log_density.reshape(-1, n_classes)).reshape(log_density.shape)

@@ -1,5 +1,6 @@
 """Measurements on another scale. Densities carry the Jacobian, so they stay in the user's units."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -19,6 +20,7 @@ from ...kernels.warping import arcsinh_columns, arcsinh_misfit
 from ...records import saved
 from .base import Warped
 
+_MOST_ROWS = 3000  # On which a scale is chosen.
 # Candidates for `Unskewed`, in standard deviations: (distance of the origin beyond an end, unit) for skewed
 # columns, and units about the median for long-tailed ones. The first of those is as good as straight.
 _ENDS = ((0.0, 0.15), (0.0, 0.5), (0.3, 0.15), (1.0, 0.15), (3.0, 0.15))
@@ -104,7 +106,7 @@ class Arcsinh(Rescaling):
     @classmethod
     def fitted(cls, sample: Sample, columns: Ints) -> Self:
         """Each column gets, from a small grid, the origin and unit that make it most Gaussian within classes."""
-        every = -(-len(sample) // 3000)
+        every = math.ceil(len(sample) / _MOST_ROWS)
         rows, labels = sample.rows.filled[:, columns], np.array(sample.labels[::every], np.int64)
         low, high = np.fmin.reduce(rows), np.fmax.reduce(rows)
         spread = (high - low) * np.nanstd((rows - low) / (high - low), axis=0)

@@ -1,5 +1,6 @@
 """Only the columns that tell most about the class differ between classes."""
 
+import math
 from dataclasses import dataclass, replace
 from numbers import Integral
 
@@ -38,7 +39,8 @@ class Screened(Warped):
     def warp(self, sample: Sample) -> Warp:
         if not isinstance(self.keep, Integral) or self.keep < 1:
             raise ValueError(f"keep must be a positive whole number, but is {self.keep!r}.")
-        chosen = _most_telling(sample.take(np.arange(0, len(sample), -(-len(sample) // _MOST_ROWS))), self.keep)
+        every = math.ceil(len(sample) / _MOST_ROWS)
+        chosen = _most_telling(sample.take(np.arange(0, len(sample), every)), self.keep)
         rest = np.setdiff1d(np.arange(len(sample.columns)), chosen)
         one_class = replace(sample.select(rest), labels=np.zeros_like(sample.labels), classes=(None,), doubtful=None)
         return Selection(chosen, rest, Gaussian("diag").fit(one_class, Sampling().for_member(_BACKGROUND_STATES)))
