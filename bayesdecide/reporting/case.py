@@ -48,6 +48,7 @@ def case_report(
     loss: Any = None,
     reject_cost: float | None = None,
     class_prior: Any = None,
+    min_typicality: float | None = None,
     costs: Any = None,
     ci_prob: float = 0.89,
     title: str | None = None,
@@ -64,6 +65,8 @@ def case_report(
         cross-validated, once for any number of reports.
     loss, reject_cost, class_prior, costs
         As in `next_measurement`.
+    min_typicality
+        As in `decide`.
     title
         By default, "Case" and the row's name.
     include_data
@@ -73,7 +76,8 @@ def case_report(
     require_writable(path)
     case, prior, rule = read_cases(model, x), model.class_prior(class_prior), Rule.of(model.classes, loss, reject_cost)
     names, measured = column_names(model, case), case.measured[0]
-    prices, settings = read_costs(costs, names), {"loss": loss, "reject_cost": reject_cost, "class_prior": class_prior}
+    prices = read_costs(costs, names)
+    settings = {"loss": loss, "reject_cost": reject_cost, "class_prior": class_prior, "min_typicality": min_typicality}
     require_marginals(model, case, "case_report")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Reading the case has warned once.
         decided = clf.decide(x, **settings).iloc[0]
@@ -121,6 +125,7 @@ def case_report(
         n_classes=len(classes),
         risks=risks.sort_values(kind="stable").iloc[:_LISTED_CLASSES],
         rule=rule,
+        min_typicality=min_typicality,
         ratio=_ratio(model, case, first, second, ci_prob),
         columns=[(names[j], entered[j], shifts[j]) for j in order[:_LISTED_COLUMNS]],
         evidence_error=float(explained["mcse"][0, :, [first, second]].sum("label").max()) / np.log(10),
@@ -137,9 +142,15 @@ def case_report(
         withheld=withheld,
         fewest_rows=FEWEST_ROWS,
         include_data=include_data,
-        description=[model.describe()[0], *model.census.describe(model.classes, names), prior.describe(model.classes)],
+        description=[*_origin(model, names), prior.describe(model.classes)],
         ci_prob=ci_prob,
     )
+
+
+def _origin(model: Model, names: list[str]) -> list[str]:
+    fine = model.finest
+    merged = [] if fine is model else [f"Its classes are merged into {len(model.classes):,}."]
+    return [fine.describe()[0], *fine.census.describe(fine.classes, names), *merged]
 
 
 def _bars(plot: Any, count: int, result: Any) -> str:

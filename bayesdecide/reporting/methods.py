@@ -10,6 +10,7 @@ from ..analysis.rule import Rule
 from ..analysis.scores import Evaluation
 from ..arrays import Floats
 from ..core.class_prior import ClassPrior
+from ..inputs.names import listing
 from ..models.model import Model
 from ..models.single import SingleModel
 from ..stacking.stack import CONCENTRATION, as_stack
@@ -20,13 +21,15 @@ _ROLES = {"measurement": "continuous", "category": "categorical", "ordinal": "or
 _MOST_LISTED = 12
 
 
-def methods(model: Model, prior: ClassPrior, rule: Rule, evaluation: Evaluation | None, ci_prob: float) -> str:
+def methods(
+    model: Model, prior: ClassPrior, rule: Rule, least: float | None, evaluation: Evaluation | None, ci_prob: float
+) -> str:
     sentences = [
         *_data(model),
         *(_single(model.described.model) if model.described.name is None else _stack(model.finest, ci_prob)),
         *_priors_and_sampler(model),
         _class_prior(model, prior),
-        _rule(rule),
+        _rule(rule, least),
         *([] if evaluation is None else _evaluation(evaluation)),
         f"The analysis used {_joined([f'{name} {number}' for name, number in versions().items()])}, "
         f"with the seed {model.fit.sampling.seed}.",
@@ -37,6 +40,15 @@ def methods(model: Model, prior: ClassPrior, rule: Rule, evaluation: Evaluation 
 def weight_draws(model: Any) -> Floats:
     """Of a stack, over (draw, member). They are those of `idata_`, whose other variables may take seconds to draw."""
     return model.finest.validation.weights
+
+
+def censored_columns(model: Model) -> list[str]:
+    """Those with a detection limit or, if the model holds its training rows, with a bounded cell."""
+    columns, sample = model.schema.columns, model.finest.sample
+    bounded = np.zeros(len(columns), bool) if sample is None else sample.rows.bounded.any(axis=0)
+    return [
+        column.name for column, seen in zip(columns, bounded, strict=True) if seen or column.detection_limit is not None
+    ]
 
 
 def _data(model: Model) -> Iterator[str]:
@@ -51,6 +63,8 @@ def _data(model: Model) -> Iterator[str]:
     if fine is not model:
         yield f"It was fitted to {len(fine.classes)} finer classes, whose probabilities were summed."
     yield from fine.census.describe(fine.classes, fine.schema.names)
+    if censored := censored_columns(model):
+        yield f"Values of {listing(censored, _MOST_LISTED)} that were known only as bounds were modelled as censored."
 
 
 def _single(model: SingleModel) -> Iterator[str]:
@@ -90,7 +104,8 @@ def _priors_and_sampler(model: Model) -> Iterator[str]:
     if model.is_known:
         return
     parts = [part.model for part in model.parts]
-    roles = {how.role for part in parts for how in part.fit.treatments(len(model.schema.columns))}
+    built_in = [part for part in parts if not part.family.uses_pymc]  # The others have the user's own priors.
+    roles = {how.role for part in built_in for how in part.fit.treatments(len(model.schema.columns))}
     priors = {
         "normal–inverse-Wishart on means and covariances": roles & {"measurement", "ordinal"},
         "Dirichlet on the probabilities of (conditionally independent) categories": roles & {"category"},
@@ -130,16 +145,17 @@ def _class_prior(model: Model, prior: ClassPrior) -> str:
     return f"The class prior probabilities were {source}{f' ({shares})' if len(prior.mean) <= _MOST_LISTED else ''}."
 
 
-def _rule(rule: Rule) -> str:
+def _rule(rule: Rule, least: float | None) -> str:
     choice = (
         "its most probable class" if rule.zero_one else "the action of least expected loss under a stated loss table"
     )
-    if rule.reject_cost is None:
-        return f"Each case was given {choice}."
-    return (
-        f"Each case was given {choice}, unless its expected loss exceeded {rule.reject_cost:g} or it lay far outside "
-        "every class, in which case it was left unclassified."
-    )
+    reasons = [] if rule.reject_cost is None else [f"its expected loss exceeded {rule.reject_cost:g}"]
+    if least:
+        reasons.append(f"its typicality (posterior predictive tail probability) was under {least:g} for every class")
+    elif least is None and reasons:
+        reasons.append("it lay far outside every class")
+    unless = f", unless {' or '.join(reasons)}, in which case it was left unclassified" if reasons else ""
+    return f"Each case was given {choice}{unless}."
 
 
 def _evaluation(evaluation: Evaluation) -> Iterator[str]:

@@ -19,7 +19,7 @@ from ..models.model import Model
 from ..storage.archive import FEWEST_ROWS, small_classes
 from . import figures
 from .expected import ExpectedErrors
-from .methods import methods
+from .methods import censored_columns, methods
 from .parameters import Parameters
 from .ranking import rank_for_page
 from .rate_plots import rarest_first
@@ -36,6 +36,7 @@ def report(
     loss: Any = None,
     reject_cost: float | None = None,
     class_prior: Any = None,
+    min_typicality: float | None = None,
     groups: Any = None,
     rank_columns: bool | None = None,
     ci_prob: float = 0.89,
@@ -48,7 +49,7 @@ def report(
     ----------
     X, y
         A test set, or the training rows if `clf` does not hold them. By default, it is cross-validated.
-    loss, reject_cost, class_prior
+    loss, reject_cost, class_prior, min_typicality
         As in `decide`.
     groups
         Of the rows `X`, as in `evaluate`.
@@ -66,7 +67,8 @@ def report(
     prior, rule = model.class_prior(class_prior), Rule.of(model.classes, loss, reject_cost)
     sample = labelled_rows(model, X, y, groups)
     has_rows = sample is not None or out_of_sample(model, None) is not None
-    evaluation = evaluate(clf, X, y, groups=groups, ci_prob=ci_prob, **stated) if has_rows else None
+    options = {"groups": groups, "min_typicality": min_typicality, "ci_prob": ci_prob}
+    evaluation = evaluate(clf, X, y, **options, **stated) if has_rows else None
     checks = diagnose(clf, X, y, groups=groups)
     expected = ExpectedErrors.of(model, sample, checks, stated)
     ranking = rank_for_page(clf, sample, rank_columns, X, y, groups)
@@ -86,6 +88,7 @@ def report(
         prior=prior,
         prior_limits=np.quantile(model.class_prior_draws(prior), [(1 - ci_prob) / 2, (1 + ci_prob) / 2], axis=0).T,
         rule=rule,
+        min_typicality=min_typicality,
         evaluation=evaluation,
         by_class=evaluation and _by_class(evaluation, rule),
         positive=evaluation and len(model.classes) == 2 and rarest_first(evaluation)[:1],
@@ -95,7 +98,8 @@ def report(
         ranking=ranking,
         parameters=parameters,
         replicates=replicates,
-        methods=methods(model, prior, rule, evaluation, ci_prob),
+        methods=methods(model, prior, rule, min_typicality, evaluation, ci_prob),
+        censored=censored_columns(model),
         figures=images,
         not_drawn=not_drawn,
         withheld=not include_data and small_classes(model).any(),

@@ -1,20 +1,19 @@
 """Plots of a classifier. Each draws on the matplotlib axes `ax`, or on a new figure, and returns the axes."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from ..analysis.explanation.cases import one_case
 from ..analysis.scores import Evaluation
 from ..classifier import BayesClassifier
 from .explanation_plots import canonical, column_ranking, evidence, likelihood_ratios, measurement_values, tippett
 from .maps import decision_regions, densities
 from .rate_plots import class_calibration, decision_curve, evaluations, roc
-from .style import GREY, INK, LITERAL, axes, colour, legend, line, marker, short
+from .style import GREY, INK, LITERAL, axes, colour, legend, line, marker, short, unclipped
 
 __all__ = [
     "calibration",
@@ -42,13 +41,7 @@ def case(
     clf: BayesClassifier, x: Any, *, ci_prob: float = 0.89, class_prior: Any = None, ax: Axes | None = None
 ) -> Axes:
     """One case's class probabilities with their credible intervals, the most probable first."""
-    if isinstance(x, pd.Series | Mapping):
-        x = pd.DataFrame([dict(x)])
-    elif np.ndim(x) < 2:
-        x = np.array(x, dtype=object, ndmin=2)
-    if len(x) != 1:
-        raise ValueError(f"This plot is of one case, but x has {len(x):,} rows. Give one, such as X[:1].")
-    result = clf.predictive(x, ci_prob=ci_prob, class_prior=class_prior).isel(obs=0)
+    result = clf.predictive(one_case(x), ci_prob=ci_prob, class_prior=class_prior).isel(obs=0)
     order = np.argsort(-result["probability"].values, kind="stable")[:_MOST_CLASSES]
     ax = axes(ax)
     for row, k in enumerate(order):
@@ -118,15 +111,13 @@ def error_reject(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None =
         table = evaluation.error_reject.dropna()
         if len(table) > 1 and table["reject_rate"].iloc[1] < 1:
             table = table[table["reject_cost"] > 0]  # A free reject takes every case, and flattens the rest.
-        (curve,) = ax.plot(
-            table["reject_rate"], table["accepted_error"], color=colour(k), ls=line(k), lw=1.8, clip_on=False
-        )
+        curve = unclipped(ax, table["reject_rate"], table["accepted_error"], color=colour(k), ls=line(k), lw=1.8)
         entries.append((curve, name))
     if len(found) == 1:
         marked = table[table["reject_cost"].isin(_MARKED_COSTS)]
         # Costs that come to nearly the same point share the lowest one's mark.
         marked = marked[~(marked["reject_rate"].diff().abs() <= table["reject_rate"].max() / 15)]
-        (dots,) = ax.plot(marked["reject_rate"], marked["accepted_error"], "o", color=INK, ms=4, clip_on=False)
+        dots = unclipped(ax, marked["reject_rate"], marked["accepted_error"], "o", color=INK, ms=4)
         for point in marked.itertuples():
             at = point.reject_rate, point.accepted_error
             ax.annotate(f"{point.reject_cost:g}", at, (4, 5), textcoords="offset points", size="small")

@@ -12,7 +12,7 @@ from scipy import special
 from ..analysis.evaluation import evaluate
 from ..analysis.scores import Evaluation
 from ..inputs.names import listing, locate
-from .style import COLOURS, GREY, INK, LITERAL, axes, colour, legend, line, marker, short
+from .style import COLOURS, GREY, INK, LITERAL, axes, colour, legend, line, marker, short, unclipped
 
 # Thresholds go on a log axis for a class that is rarer than this.
 _RARE = 0.05
@@ -99,10 +99,10 @@ def class_calibration(
         x, (middle, lower, upper) = table["predicted"].clip(least, most), table.iloc[:, 2:5].clip(*ends).to_numpy().T
         ax.vlines(x, lower, upper, color=colour(k), lw=1.2, alpha=0.7)
         inside = (middle > ends[0]) & (middle < ends[1])
-        look: Any = {"color": colour(k), "ls": "", "ms": 5, "clip_on": False}
-        (dots,) = ax.plot(x[inside], middle[inside], marker=marker(k), **look)
+        look: Any = {"color": colour(k), "ls": "", "ms": 5}
+        dots = unclipped(ax, x[inside], middle[inside], marker=marker(k), **look)
         for end, shape in zip(ends, "v^", strict=True):
-            ax.plot(x[middle == end], middle[middle == end], marker=shape, mfc="white", **look)
+            unclipped(ax, x[middle == end], middle[middle == end], marker=shape, mfc="white", **look)
         entries.append((dots, f"measured, {evaluation.ci_prob:.0%} interval" if name is None else name))
     (diagonal,) = ax.plot(ends, ends, color=GREY, ls="--", lw=1)
     for axis in (ax.xaxis, ax.yaxis):

@@ -5,6 +5,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 # Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442")
@@ -48,6 +49,11 @@ def panels(figure: Figure, count: int, across: int, height: float) -> list[Axes]
         ax.tick_params(labelsize="small")
         ax.locator_params(axis="x", nbins=4)
     return made
+
+
+def unclipped(ax: Axes, *args: Any, **look: Any) -> Line2D:
+    """`ax.plot`, with marks that may overlap the edge. A layout would take an empty one for the figure's corner."""
+    return ax.plot(*args, clip_on=False, in_layout=False, **look)[0]
 
 
 def short(name: Any, most: int = 32) -> str:

@@ -12,6 +12,8 @@ from pymc_draws import forward
 from scipy import special, stats
 
 import bayesdecide as bd
+from bayesdecide.analysis.rule import Rule
+from bayesdecide.reporting.methods import methods
 
 X, y = fish(45)
 X = X.drop(columns="spots")
@@ -141,3 +143,12 @@ def test_a_family_of_the_users_own_comes_back_too(monkeypatch):
     cases = rows[:5].assign(spots=np.nan, colour=None)
     density = stats.norm(MEANS, SPREADS).logpdf(np.log(cases[["length", "mass"]].values)[:, None]).sum(axis=2)
     np.testing.assert_allclose(changed.predict_proba(cases), special.softmax(density, axis=1))
+
+
+def test_the_methods_paragraph_claims_no_prior_that_was_replaced(clf):
+    def paragraph(model):
+        return methods(model, model.own_prior, Rule.of(model.classes, None, None), None, None, 0.89)
+
+    model = with_own_means(clf)
+    changed = paragraph(back(model, forward(model)).model_)
+    assert "Wishart" in paragraph(clf.model_) and "Wishart" not in changed and "'published'" in changed

@@ -4,9 +4,11 @@ import base64
 import html
 import re
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from catalogue import blobs, classifier, fish
 from matplotlib.figure import Figure
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -121,3 +123,46 @@ def test_each_plot_draws_its_call_s_result(clf):
         for at, own in (line.get_data() for line in plots.tippett(found, ax=new_axes()).lines[:2])
     ]
     assert above_one == pytest.approx([1 - found.misleading[0], found.misleading[1]])
+
+
+@pytest.mark.parametrize("kind", ["frame", "array"])
+def test_a_lazy_case_is_read_like_any_other(kind, tmp_path):
+    rows = X[["length", "mass"]]
+    clf, case = classifier(bd.Gaussian()).fit(rows, y), rows[:1].assign(mass=np.nan)
+    lazy = dd.from_pandas(case) if kind == "frame" else xr.DataArray(case, dims=("obs", "feature")).chunk()
+    pages = [bd.case_report(clf, x, tmp_path / f"{n}.html") for n, x in enumerate((case, lazy))]
+    assert words(pages[0], "verdict") == words(pages[1], "verdict")
+    assert plots.case(clf, lazy, ax=new_axes()).lines[0].get_xdata() == clf.predict_proba(case).max()
+    xr.testing.assert_allclose(bd.explain(clf, lazy), bd.explain(clf, case))
+    np.testing.assert_allclose(bd.next_measurement(clf, lazy), bd.next_measurement(clf, case))
+    label = clf.classes_[0]
+    np.testing.assert_allclose(bd.likelihood_ratio(clf, lazy, label), bd.likelihood_ratio(clf, case, label))
+
+
+def test_a_merged_classifier_is_explained_by_its_groups_and_described_as_fitted(tmp_path):
+    names = np.unique(y)
+    fine = classifier(bd.Gaussian()).fit(X, y, groups=np.unique(y, return_inverse=True)[1] * 10 + np.arange(len(y)) % 7)
+    merged, case = fine.merged({"pair": names[:2]}), X[:1].assign(length=np.nan, mass=np.nan)
+    prior = dict(zip(names, [0.1, 0.6, 0.3], strict=True))
+    pair = fine.predict_proba(case, class_prior=prior)[0, :2].sum()
+    evidence = bd.explain(merged, case, class_prior=prior)["evidence"].sel(label="pair").sum().item()
+    assert evidence == pytest.approx(np.log(pair / 0.7))
+    ratio = bd.likelihood_ratio(merged, case, "pair", class_prior=prior)["log10_ratio"].item()
+    assert 10**ratio == pytest.approx(pair / (1 - pair) * 0.3 / 0.7)
+    page = bd.case_report(merged, case, tmp_path / "case.html").read_text(encoding="utf-8")
+    assert re.search(r"worth \d+ independent", fine.describe())[0] in page and "merged into 2" in page
+
+
+def test_the_page_rejects_by_the_same_typicality_as_decide(clf, tmp_path):
+    case = X.iloc[[clf.decide(X)["typicality"].argmin()]]
+    plain, strict = (bd.case_report(clf, case, tmp_path / f"{t}.html", min_typicality=t) for t in (None, 0.2))
+    assert "don't know" not in words(plain, "verdict")
+    assert "don't know" in words(strict, "verdict") and "rejected as unlike every class" in words(strict, "verdict")
+    assert f"{bd.evaluate(clf, min_typicality=0.2).reject_rate:.1%}" in words(strict, "error")
+
+
+def test_under_a_loss_table_the_verdict_gives_the_rule_s_own_error(clf, tmp_path):
+    loss = pd.DataFrame((1 - np.eye(3)) * [[30], [1], [1]], clf.classes_, clf.classes_)
+    page, measured = bd.case_report(clf, X[:1], tmp_path / "case.html", loss=loss), bd.evaluate(clf, loss=loss)
+    assert measured.accepted_error > measured.error
+    assert f"weighs the losses, is wrong for {measured.accepted_error:.1%}" in words(page, "verdict")

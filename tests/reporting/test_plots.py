@@ -140,3 +140,12 @@ def test_the_curves_of_one_class(clf):
     assert legend(plots.decision_curve({"a": clf, "b": clf}, label=0, ax=second))[0] == "a"
     with pytest.raises(ValueError, match="label must be"):
         plots.roc(evaluation, label="cat", ax=first)
+
+
+def test_a_plot_with_no_marks_of_some_kind_leaves_its_neighbours_their_room():
+    rows = np.r_[np.linspace(-1, 1, 50), np.linspace(9, 11, 50)][:, None]
+    perfect = bd.BayesClassifier(bd.Gaussian(), random_state=0).fit(rows, np.arange(100) // 50)
+    figure = Figure((13, 4), layout="constrained")
+    last = plots.class_calibration(perfect, ax=figure.subplots(1, 3)[2])
+    figure.draw_without_rendering()
+    assert last.get_position().width > 0.25

@@ -158,3 +158,14 @@ def test_merged_classes(tmp_path):
     page = bd.report(merged, tmp_path / "merged.html", class_prior={"small": 0.9, "Gentoo": 0.1})
     assert set(table(page, "rates")) == {"small", "Gentoo"} and "mu[Adelie" in words(page, "posterior")
     assert "cannot be ranked" not in words(page, "columns")
+
+
+def test_the_page_states_a_least_typicality_and_the_censored_columns(page, tmp_path):
+    rows = X[["age"]].assign(marker=X["marker"].astype(object).where(X["marker"] > 0.5, "<0.5"))
+    clf = fit(bd.Gaussian("diag"), rows)
+    strict = bd.report(clf, tmp_path / "strict.html", min_typicality=0.05, rank_columns=False)
+    rejected = bd.evaluate(clf, min_typicality=0.05).reject_rate
+    assert rejected > 0 and f"{rejected:.1%} of cases are rejected" in words(strict, "verdict")
+    assert "was under 0.05 for every class" in words(strict, "methods")
+    assert "Values of 'marker' that were known only as bounds" in words(strict, "methods")
+    assert "only bounds, in marker" in words(strict, "posterior") and "bounds" not in words(page)

@@ -11,6 +11,7 @@ from ...arrays import Floats
 from ...core.class_prior import ClassPrior
 from ...inputs.labels import encode_groups
 from ...inputs.rows import Rows
+from ...inputs.tables import in_memory, is_a
 from ...models.model import Model
 
 
@@ -29,8 +30,9 @@ def as_table(X: Any) -> Any:
 
 
 def one_case(x: Any) -> Any:
-    """A table of one row."""
-    x = np.array(x, dtype=object, ndmin=2) if np.ndim(x := as_table(x)) < 2 else x
+    """A table of one row, in memory."""
+    x = as_table(x.compute() if is_a(x, "xarray", "DataArray") else in_memory(x))
+    x = np.array(x, dtype=object, ndmin=2) if np.ndim(x) < 2 else x
     if len(x) != 1:
         raise ValueError(f"This call takes one case, but x has {len(x):,} rows. Give one, such as X[:1].")
     return x

@@ -30,7 +30,7 @@ _known: WeakKeyDictionary[Model, dict[Any, Record]] = WeakKeyDictionary()
 
 
 def measured_record(clf: BayesClassifier, shown: Bools, X: Any, y: Any, ci_prob: float, **rule: Any) -> Record | None:
-    """From `evaluate`, with its `loss`, `reject_cost` and `class_prior`. None without rows to measure it on."""
+    """From `evaluate`, given the arguments that state its `rule`. None without rows to measure it on."""
     model = model_of(clf, rule["class_prior"])
     if X is None and y is None and model.sample is None and not (shown.all() and model.out_of_fold(None)):
         return None
@@ -42,6 +42,7 @@ def measured_record(clf: BayesClassifier, shown: Bools, X: Any, y: Any, ci_prob:
         stated.reject_cost,
         prior.source,
         prior.mean.tobytes(),
+        rule["min_typicality"],
         ci_prob,
     )
     records = _known.setdefault(model, {}) if X is None and y is None else {}
