@@ -2,14 +2,21 @@
 
 import hashlib
 import pickle
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.serialize import dumps
 
 from .sources import source_digest
+from .terminal import is_watched
+
+# What was compiled when the package was built. It serves only the same source, numba and kind of processor.
+BUILT = Path(__file__).with_name("machine_code")
 
 
 class KernelCache(FunctionCache):
@@ -20,10 +27,15 @@ class KernelCache(FunctionCache):
         # numba's own stamp covers only the file that defines the function.
         stamp = self._impl.locator.get_source_stamp() + source_digest(function.__module__)
         self._cache_file = _SealedFiles(self.cache_path, self._impl.filename_base, stamp)
+        self._built_file = _SealedFiles(str(BUILT), self._impl.filename_base, stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with suppress(Exception):  # Unpickling a damaged file may fail in any way.
-            return super().load_overload(sig, target_context)
+            if (found := super().load_overload(sig, target_context)) is not None:
+                return found
+            if (built := self._built_file.load(self._index_key(sig, target_context.codegen()))) is not None:
+                return self._impl.rebuild(target_context, built)
+        _announce_compiling()
         return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
@@ -55,3 +67,11 @@ class _SealedFiles(IndexDataCacheFile):
         with suppress(Exception):  # A damaged index counts as empty, so that the next save replaces it.
             return super()._load_index()
         return {}
+
+
+@cache
+def _announce_compiling() -> None:
+    if is_watched():
+        print(
+            "bayesdecide is compiling for this machine, which may take half a minute. It does so once.", file=sys.stderr
+        )

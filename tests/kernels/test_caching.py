@@ -44,7 +44,7 @@ class Toy:
         self.kernels = folder / "toy" / "kernels"
         self.kernels.mkdir(parents=True)
         (folder / "toy" / "__init__.py").touch()
-        for name in ("__init__", "caching", "compiling", "sources"):
+        for name in ("__init__", "caching", "compiling", "sources", "terminal"):
             shutil.copy(Path(bayesdecide.__file__).parent / "kernels" / f"{name}.py", self.kernels)
         for name, text in MODULES.items():
             (self.kernels / f"{name}.py").write_text(text)
