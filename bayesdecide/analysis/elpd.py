@@ -1,6 +1,5 @@
 """Held-out log P(label | x) in the form that ArviZ compares."""
 
-import re
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,14 +11,13 @@ if TYPE_CHECKING:
     from arviz_stats.utils import ELPDDataLOOKFold
 
 
-def as_elpd(weighting: Weighting, log_probability: Floats, labels: Ints, method: str) -> "ELPDDataLOOKFold":
+def as_elpd(weighting: Weighting, log_probability: Floats, labels: Ints, n_folds: int) -> "ELPDDataLOOKFold":
     """ArviZ takes its points to be independent, so each is the sum over one unit."""
     import xarray as xr
     from arviz_stats.utils import ELPDDataLOOKFold
 
     count = len(labels)
     points = np.bincount(weighting.units, weighting.weights * log_probability) * count / weighting.total
-    folds = re.search(r"(\d+)[- ]fold", method)
     return ELPDDataLOOKFold(
         elpd=float(points.sum()),
         se=count * weighting.standard_error(log_probability),
@@ -31,5 +29,5 @@ def as_elpd(weighting: Weighting, log_probability: Floats, labels: Ints, method:
         good_k=None,  # type: ignore[arg-type]
         elpd_i=xr.DataArray(points, dims="obs", name="elpd_i"),
         observed=xr.DataArray(labels, dims="obs", name="y"),
-        n_folds=int(folds[1]) if folds else len(points) if method.startswith("leave-one") else 1,
+        n_folds=n_folds,
     )

@@ -111,7 +111,7 @@ def evaluate(
         table = pd.DataFrame(result.probabilities(prior), index, labels)
         table.attrs = {} if own_rho is None else {"rho": own_rho}
         evaluations[name] = Evaluation(
-            method, table, ci_prob, result.labels, weighting, rule, result.strangers(prior), rejects
+            method, table, ci_prob, result.labels, weighting, rule, result.strangers(prior), rejects, result.n_folds
         )
     return Comparison(evaluations) if several else evaluations[None]
 

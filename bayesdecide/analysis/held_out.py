@@ -90,7 +90,7 @@ def cross_validate(
         return model.refit(fold.training(sample), sampling).predict(sample, fold.test, shown, least)
 
     parts = parallel_map(predict, splits, model.family.uses_pymc)
-    return replace(Predictions.join(parts), method=method, is_test_set=False)
+    return replace(Predictions.join(parts), method=method, is_test_set=False, n_folds=len(parts))
 
 
 def split(sample: Sample, cv: Any) -> tuple[list[folds.Fold], str]:

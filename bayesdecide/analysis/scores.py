@@ -42,6 +42,7 @@ class Evaluation:
     _rule: Rule
     _strangers: Bools  # The rows that are like no class,
     _rejects_strangers: bool  # and whether the stated rule rejects them.
+    _n_folds: int
 
     @property
     def n(self) -> int:
@@ -200,7 +201,7 @@ class Evaluation:
     @cached_property
     def elpd(self) -> "ELPDDataLOOKFold":
         """The sum of held-out ln P(true class), which `az.compare` takes. Its points are rows, or else groups."""
-        return as_elpd(self._weighting, -self.losses["log_loss"].to_numpy(), self._labels, self.method)
+        return as_elpd(self._weighting, -self.losses["log_loss"].to_numpy(), self._labels, self._n_folds)
 
     def interval(self, score: str) -> tuple[float, float]:
         """The limits of any score in `losses` or `summary`, at `ci_prob`."""

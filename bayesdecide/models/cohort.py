@@ -176,6 +176,7 @@ def pooled_predictions(model: Model, of_rows: Predictions, owners: Ints, rho: fl
     pooled = replace(
         fine,
         is_test_set=of_rows.is_test_set,
+        n_folds=of_rows.n_folds,
         method=f"{of_rows.method}, one for each individual with ρ = {rho:.2g}",
         positions=fine.positions[first],
         labels=fine.labels[first],

@@ -222,7 +222,7 @@ class Model(Predicting):
             return None
         parts = self._by_fold(sample, shown, least)
         method = f"{len(parts)}-fold cross-validation{'' if sample.groups is None else ' by group'}"
-        return replace(Predictions.join(parts), method=method, is_test_set=False)
+        return replace(Predictions.join(parts), method=method, is_test_set=False, n_folds=len(parts))
 
     def predict(self, sample: Sample, at: Ints, shown: Bools | None = None, least: float | None = None) -> Predictions:
         """Of some labelled rows, from the cells that are `shown`: over feature, or (obs, feature).

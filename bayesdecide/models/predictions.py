@@ -25,6 +25,7 @@ class Predictions:
     log_density: Floats  # (obs, label), up to a constant in each row.
     log_prior: Floats  # (obs, label): the class prior of the model that made each prediction.
     atypical: Bools  # (obs, label): whether the row is too unlike the class to be accepted.
+    n_folds: int = 1  # A test set is one fold.
     fine: "Predictions | None" = None  # Of the classes within merged ones. A label that is not known is −1.
 
     @classmethod

@@ -147,7 +147,7 @@ class StackedModel(Model):
             own.beyond & (least is None),
         )
         return Predictions.join(
-            [Predictions(method, False, positions, own.labels, units, own.log_density, log_prior, beyond)]
+            [Predictions(method, False, positions, own.labels, units, own.log_density, log_prior, beyond, own.n_folds)]
         )
 
     def refit(self, sample: Sample, sampling: Sampling) -> Self:

@@ -181,3 +181,13 @@ def test_a_classifier_without_its_rows_asks_for_them():
 def test_bad_input_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         bd.evaluate(fit(*table(30)), **options)
+
+
+def test_the_elpd_states_its_number_of_folds():
+    X, y = (part[::20] for part in bd.datasets.ripley("train"))
+    single = bd.BayesClassifier(bd.Gaussian(), draws=20).fit(X, y)
+    stack = bd.BayesClassifier(bd.Stack([bd.Gaussian(), bd.Gaussian("diag")], cv=3), draws=20).fit(X, y)
+    cases = [(single, None, 5), (single, "loo", len(y)), (single, KFold(4), 4), (stack, None, 3)]
+    for clf, cv, count in cases:
+        assert bd.evaluate(clf, cv=cv).elpd.n_folds == count
+    assert bd.evaluate(single, *bd.datasets.ripley("test")).elpd.n_folds == 1
