@@ -23,5 +23,5 @@ class TrainingRows(NamedTuple):
             return cls(sample.rows, sample.labels, sample.worth, np.empty((0, len(sample.classes)), bool))
         count = len(doubtful.rows)
         labels = np.concatenate([sample.labels, np.full(count, -1)])
-        worth = np.concatenate([sample.worth, np.ones(count) if doubtful.weights is None else doubtful.weights])
+        worth = np.concatenate([sample.worth, doubtful.worth])
         return cls(Rows.join([sample.rows, doubtful.rows]), labels, worth, np.ascontiguousarray(doubtful.candidates))

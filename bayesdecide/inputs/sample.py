@@ -39,6 +39,10 @@ class Doubtful:
     groups: Ints | None = None
     weights: Floats | None = None
 
+    @property
+    def worth(self) -> Floats:
+        return np.ones(len(self.rows)) if self.weights is None else self.weights
+
     def take(self, which: Ints | Bools) -> Self:
         return type(self)(self.rows[which], self.candidates[which], *_taken(which, self.groups, self.weights))
 

@@ -15,7 +15,7 @@ from ..inputs.twins import row_hashes
 from ..records import saved
 
 
-@saved("census", "counts evidence worth groups copies doubtful lacking gaps")
+@saved("census", "counts evidence worth groups copies doubtful strangers lacking gaps")
 @dataclass(frozen=True, eq=False)
 class Census:
     counts: Ints  # Labelled rows in each class,
@@ -24,6 +24,7 @@ class Census:
     groups: int = 0
     copies: int = 0
     doubtful: int = 0
+    strangers: int = 0  # Those of the doubtful rows that have no weight.
     lacking: tuple[tuple[int, tuple[int, ...]], ...] = ()  # Each class that lacks columns, with those.
     gaps: Floats | None = None  # The share of missing cells over (label, feature), if there are any.
 
@@ -37,6 +38,7 @@ class Census:
             groups=0 if sample.groups is None else len(np.unique(sample.groups)),
             copies=len(sample) - len(sample.distinct),
             doubtful=0 if sample.doubtful is None else len(sample.doubtful.rows),
+            strangers=0 if sample.doubtful is None else int((sample.doubtful.worth == 0).sum()),
             lacking=tuple((k, tuple(np.flatnonzero(own).tolist())) for k, own in enumerate(lacking) if own.any()),
             gaps=_gaps(sample),
         )
@@ -55,6 +57,8 @@ class Census:
             )
         if self.doubtful:
             lines.append(f"{self.doubtful:,} more rows have no label, or several candidates.")
+        if self.strangers:
+            lines.append(f"Of those, {self.strangers:,} are like no class, and nothing is learned from them.")
         for k, columns in self.lacking:
             lacked = listing((names[j] for j in columns), 40)
             lines.append(f"Class {classes[k]} lacks {lacked}, and is judged on the other columns alone.")

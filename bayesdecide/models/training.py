@@ -12,6 +12,7 @@ from ..stacking.stack import as_stack
 from .model import Model
 from .single import SingleModel
 from .stacked import StackedModel
+from .unlabelled import without_strangers
 
 
 def train(
@@ -19,6 +20,7 @@ def train(
 ) -> Model:
     """With no family, the default stack for the sample."""
     ClassPrior.resolve(prior_setting, classes, sample.counts)  # Refuses a bad prior before the long part.
+    sample = without_strangers(sample)
     family = default_stack(sample.distinct) if family is None else family
     if isinstance(family, Family) and as_stack(family) is None:
         return SingleModel.train(schema, classes, family, prior_setting, sample, sampling)

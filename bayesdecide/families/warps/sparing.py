@@ -40,6 +40,6 @@ class Thinning(Warp):
         """It keeps the rows with the fewest candidates, and otherwise a random choice."""
         if sample.doubtful is None or not self.most:
             return replace(sample, doubtful=None)
-        candidates = sample.doubtful.candidates.sum(axis=1)
+        candidates = np.where(sample.doubtful.worth > 0, sample.doubtful.candidates.sum(axis=1), np.inf)
         order = np.argsort(candidates + np.random.default_rng(0).random(len(candidates)))
         return replace(sample, doubtful=sample.doubtful.take(np.sort(order[: self.most])))
