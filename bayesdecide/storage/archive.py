@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.arviz_labels import allow_label_dimension
+from ..costs import STORED_FLOATS
 from ..inputs.names import listing, warn
 from ..models.model import Model
 
@@ -29,7 +30,9 @@ def save(path: str | PathLike[str], settings: Mapping[str, Any], model: Model, i
     if not include_data:
         _warn_of_rows_that_show(model)
     kept = model.for_file() if include_data else model.for_file().without_rows()
-    netcdf.write(path, (dict(settings), kept), _tree(model, include_data))
+    # Exact draws are the same without the rows, whose likelihood takes longer than all the rest.
+    source = kept if kept.described.model.is_exact else model
+    netcdf.write(path, (dict(settings), kept), _tree(source, include_data))
 
 
 def load(path: str | PathLike[str], build: Any) -> tuple[dict[str, Any], Model]:
@@ -73,6 +76,9 @@ def _tree(model: Model, include_data: bool) -> "xr.DataTree":
     limit = model.stored_floats
     if large := [str(name) for name, values in groups["posterior"].items() if values.size > limit and name != "weight"]:
         groups["posterior"] = groups["posterior"].drop_vars(large).assign_attrs(not_stored=", ".join(large))
+    if "log_likelihood" in groups and groups["log_likelihood"]["x"].size > STORED_FLOATS:
+        del groups["log_likelihood"]
+        groups["posterior"] = groups["posterior"].assign_attrs(not_stored=", ".join([*large, "log_likelihood"]))
     dimension = "class"
     while any(dimension in group.variables or dimension in group.dims for group in groups.values()):
         dimension += "_"
