@@ -54,9 +54,9 @@ def _deal(sample: Sample, count: int) -> Ints:
     if sample.units is None:
         return _deal_rows(sample, count)
     _, first, units = np.unique(sample.units, return_index=True, return_inverse=True)
-    return (_deal_rows(sample.take(first), count) if sample.groups is None else _deal_groups(sample, units, count))[
-        units
-    ]
+    if sample.groups is None:
+        return _deal_rows(sample.take(first), count)[units]
+    return _deal_groups(sample, units, count)[units]
 
 
 def _deal_rows(sample: Sample, count: int) -> Ints:

@@ -39,7 +39,6 @@ class Stream(IntEnum):
     FOLD = 40
     MEMBER = 41
     WEIGHTS = 42
-    FRAGMENTS = 43
     PLOT_RANGE = 50
     SUPPORT = 60
     ERROR_ROWS = 61

@@ -142,10 +142,8 @@ class StackedModel(Model):
         )
         units = np.arange(len(own.labels)) if own.units is None else own.units
         positions = own.positions if sample is None else sample.table_positions
-        log_prior, beyond = (
-            np.broadcast_to(self.own_prior.log_mean, own.log_density.shape),
-            own.beyond & (least is None),
-        )
+        log_prior = np.broadcast_to(self.own_prior.log_mean, own.log_density.shape)
+        beyond = own.beyond & (least is None)
         return Predictions.join(
             [Predictions(method, False, positions, own.labels, units, own.log_density, log_prior, beyond, own.n_folds)]
         )
@@ -160,11 +158,8 @@ class StackedModel(Model):
 
     def _fold_models(self, sample: Sample) -> list[tuple[Fold, Model]]:
         """Each fold needs only the members to which the other folds gave weight, if those weights are known."""
-        stack, sampling, by_fold = (
-            _stack(self.family),
-            replace(self.fit.sampling, sampler="auto"),
-            self.validation.fold_weights,
-        )
+        stack, by_fold = _stack(self.family), self.validation.fold_weights
+        sampling = replace(self.fit.sampling, sampler="auto")
         folds, candidates = stack.folds(sample), list(stack.candidates.items())
         if by_fold is None or not self._has_folds_of(sample):
             return [(fold, self.refit(fold.training(sample), sampling)) for fold in folds]

@@ -19,11 +19,12 @@ from .stack import Stack
 _MOST_INDICATORS = 200
 # Every fold keeps its covariances, so memory limits the measurements that can have one.
 _MOST_CORRELATED = 2500
-_CONCENTRATION, _CAUTIOUS_CONCENTRATION, _DOUBTFUL_CONCENTRATION = 0.03, 0.3, 0.1
+_CONCENTRATION, _DOUBTFUL_CONCENTRATION = 0.03, 0.1
+# Over the number of rows, this is a cautious member's: among ten rows, some bold member is right by luck.
+_CAUTION = 5.0
 # More unlabelled rows would only drown the labelled ones.
 _MOST_DOUBTFUL = 3000
-# Classes with fewer independent rows than this, on average, get cautious members, and with half as many a prior
-# that favours those.
+# Classes with fewer independent rows than this, on average, get cautious members.
 _FEW_ROWS = 50
 # More states in a fold cost time in proportion, and gave no better weights.
 _FOLD_STATES = 8
@@ -103,7 +104,7 @@ def _cautious(shape: Shape) -> Iterator[Candidate]:
     """Their means are drawn together, and their spreads towards those of the whole table."""
     if shape.worth >= _FEW_ROWS * shape.classes:
         return
-    prior = _CAUTIOUS_CONCENTRATION if 2 * shape.worth < _FEW_ROWS * shape.classes else _CONCENTRATION
+    prior = max(_CAUTION / shape.worth, _CONCENTRATION)
     naive = StudentT("diag", df=4, prior=Prior(mean_strength=1, cov_strength=30, between=1, level_concentration=2))
     yield Candidate("cautious naive Bayes", naive, shape.seconds("diag", tails=True), False, prior)
     if shape.levels <= _MOST_INDICATORS:
