@@ -3,6 +3,7 @@
 The files in saved/ are never rewritten. After a change of format, run this file to add a folder.
 """
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,8 @@ from catalogue import FAMILIES, blobs, classifier, fish
 from scipy import stats
 
 import bayesdecide as bd
+from bayesdecide.records import RECORDS
+from bayesdecide.storage.netcdf import FORMAT_VERSION
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -88,26 +91,53 @@ def test_every_option_survives_into_a_new_process(tmp_path):
     assert printed == f"{clf.get_params()} {clf.predictive(X).to_dataarray().values.tolist()}\n"
 
 
+def test_the_records_are_those_of_the_current_format():
+    """Another tag or field needs a new format version, with an upgrade."""
+    bd.load(SAVED / "format-1" / "full.nc")  # This declares them all.
+    assert declared_records() == json.loads((SAVED / f"format-{FORMAT_VERSION}" / "records.json").read_text())
+
+
+def declared_records():
+    return {tag: list(record.fields) for tag, record in sorted(RECORDS.items())}
+
+
+def study_models(X, y, small):
+    """With bounds, ordered levels, doubtful labels, a class that lacks a column, groups and merged classes."""
+    table = X.assign(
+        length=X["length"].astype(object).mask(X["length"] < 30, "<30"),
+        mass=X["mass"].mask(y == "north"),
+        spots=pd.Categorical(X["spots"].clip(4, 12), range(4, 13), ordered=True),
+    )
+    labels = [None, {"east", "north"}, *y[2:]]
+    study = classifier(None, detection_limits={"mass": 320}, **small).fit(table, labels, groups=np.arange(len(y)) % 30)
+    return {"study": study, "merged": classifier(bd.Gaussian(), **small).fit(X, y).merged({"far": ["north", "west"]})}
+
+
 def write_files(folder):
     folder.mkdir()
     (X, y), cases = fish(60), fish(4, seed=1)[0]
+    rows = fish(8, seed=2)[0]
+    rows = rows.assign(mass=rows["mass"].mask(np.arange(8) == 0), colour=rows["colour"].mask(np.arange(8) == 1))
     small, numbers = {"draws": 8, "chains": 2}, X[["length", "mass"]]
     fitted = {name: classifier(family, **small).fit(X, y) for name, family in FAMILIES.items()}
     densities = {label: stats.lognorm(0.12, scale=30 + 4 * k) for k, label in enumerate(sorted(set(y)))}
-    fitted |= {
+    fitted |= study_models(X, y, small) | {
         "indicators": classifier(bd.Indicators(), **small).fit(X, y),
         "nuts": classifier(bd.Gaussian(), sampler="nuts", **small).fit(numbers, y),
         "pymc": classifier(bd.PyMCFamily(lognormal), **small).fit(numbers, y),
         "known": bd.BayesClassifier.from_densities(densities, features=["length"]),
     }
-    expected = {}
+    expected, summaries = {}, {}
     for name, clf in fitted.items():
         clf.save(folder / f"{name}.nc", include_data=name == "full")
         expected |= {f"{name}:{k}": column for k, column in enumerate(clf.predict_proba(cases).T)}
+        summaries[name] = clf.predictive(rows.reset_index(drop=True)).to_dataframe()[["lower", "upper", "typicality"]]
     cases.assign(**expected).to_csv(folder / "cases.csv", index=False)
+    rows.to_csv(folder / "rows.csv", index=False)
+    pd.concat(summaries, names=["file"]).to_csv(folder / "predictive.csv")
+    bd.load(folder / "full.nc")
+    (folder / "records.json").write_text(json.dumps(declared_records(), indent=1) + "\n")
 
 
 if __name__ == "__main__":
-    from bayesdecide.storage.netcdf import FORMAT_VERSION
-
     write_files(SAVED / f"format-{FORMAT_VERSION}")
