@@ -10,7 +10,8 @@ import bayesdecide
 def test_it_works_where_compiled_code_cannot_be_kept(tmp_path):
     """Permissions do not stop root, so a file stands wherever a cache folder would go."""
     package = tmp_path / "bayesdecide"
-    shutil.copytree(Path(bayesdecide.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    compiled = shutil.ignore_patterns("__pycache__", "machine_code")
+    shutil.copytree(Path(bayesdecide.__file__).parent, package, ignore=compiled)
     for folder in [package, *(path for path in package.rglob("*") if path.is_dir())]:
         (folder / "__pycache__").touch()
     blocked = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(package / "__pycache__"))

@@ -151,3 +151,12 @@ def test_the_imports_found_for_our_kernels_are_those_that_a_parser_finds():
     graph = grimp.build_graph("bayesdecide", cache_dir=None)
     for module in graph.find_descendants("bayesdecide.kernels"):
         assert dependencies(module) == {module} | graph.find_upstream_modules(module)
+
+
+def test_code_that_was_built_with_the_package_serves_until_its_source_changes(toy):
+    (toy.kernels / "machine_code").mkdir()
+    for suffix in ("nbi", "nbc"):
+        toy.cached(suffix).move_into(toy.kernels / "machine_code")
+    assert toy.answer() == (21, True)
+    toy.edit("numbers", "2", "3")
+    assert toy.answer() == (31, False)
