@@ -18,7 +18,9 @@ from ..records import saved
 # The share of ordinary rows that may lie beyond the limits, were every column's tail a power law.
 _FALSE_ALARM = 0.002
 # The limits lie at least so many times as far out as the furthest training row: more with few rows.
-_LEAST_MARGIN, _FEW_ROWS = 4.0, 20
+_LEAST_MARGIN, _FEW_ROWS = 4.0, 30
+# With fewer degrees of freedom a column's spread is all but unknown, and its limits lie so much further out.
+_LEAST_FREEDOM, _BLIND_MARGIN = 4, 25.0
 _MOST_MARGIN = 200.0
 # The furthest rows, which show how heavy a tail is, and the rows of a class that are enough to find them.
 _TAIL_ROWS, _CLASS_ROWS = 10, 5000
@@ -43,8 +45,9 @@ class Reach:
         varies = np.stack(
             [np.fmin.reduce(part, initial=np.inf) < np.fmax.reduce(part, initial=-np.inf) for part in parts]
         )
-        gaps = np.where(varies.any(axis=0) & (freedom > 3), gaps, values - _mean(values))
+        gaps = np.where(varies.any(axis=0) & (freedom >= _LEAST_FREEDOM), gaps, values - _mean(values))
         radius = _radius(np.nan_to_num(np.abs(gaps)), freedom * np.mean(sample.worth))
+        radius *= np.where(freedom < _LEAST_FREEDOM, _BLIND_MARGIN, 1.0)
         limited = ~np.isnan(centres) & (np.fmin.reduce(values) < np.fmax.reduce(values))
         low[:, measured], high[:, measured] = (
             np.where(limited, centres + side * radius, side * np.inf) for side in (-1, 1)
