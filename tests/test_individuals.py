@@ -121,3 +121,13 @@ def test_cross_validation_never_splits_an_individual():
     for options, message in (({"by": ids[1:]}, "inconsistent"), ({"rho": 0.5}, "by="), ({"by": ids, "rho": 2}, "rho")):
         with pytest.raises(ValueError, match=message):
             clf.decide(X, **options)
+
+
+@pytest.mark.filterwarnings("ignore:.*unlabelled")
+@pytest.mark.parametrize("grouped", [True, False])
+def test_the_labelled_part_of_the_training_table_can_be_evaluated(grouped):
+    X, y = bd.datasets.ripley("train")
+    ids = np.arange(250) // 5
+    clf = bd.BayesClassifier(bd.Gaussian(), draws=20, random_state=0)
+    clf.fit(X, [None] * 10 + list(y[10:]), groups=ids if grouped else None)
+    assert bd.evaluate(clf, X[10:], y[10:], by=ids[10:]).n == 48

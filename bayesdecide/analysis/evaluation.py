@@ -165,7 +165,10 @@ def _kept_together(model: Model, sample: Sample | None, owners: Ints, cv: Any) -
     """Rows that will be split, in groups."""
     if sample is None:
         return None
-    require_length(owners, "by", len(sample) + (0 if sample.doubtful is None else len(sample.doubtful.rows)))
+    doubtful = 0 if sample.doubtful is None else len(sample.doubtful.rows)
+    if len(owners) == len(sample) == sample.table_positions.max() + 1:  # Only the labelled rows were given again.
+        owners = np.append(owners, owners.max() + 1 + np.arange(doubtful))
+    require_length(owners, "by", len(sample) + doubtful)
     split = cv is not None or model.was_trained_on(sample)
     return held_out.regrouped(sample, owners) if split and sample.groups is None else sample
 
