@@ -88,12 +88,7 @@ def _decide(decide: argparse.ArgumentParser) -> None:
     decide.add_argument(
         "--rho", type=float, metavar="R", help="the correlation of an individual's rows (default: the model's)"
     )
-    _add_rule(decide, "the rule").add_argument(
-        "--min-typicality",
-        type=float,
-        metavar="T",
-        help="reject a case less typical than T of every class; 0 stops --reject-cost from rejecting any as atypical",
-    )
+    _add_least_typicality(_add_rule(decide, "the rule"))
     _add_reading(decide)
 
 
@@ -114,7 +109,7 @@ def _explain(explain: argparse.ArgumentParser) -> None:
     )
     explain.add_argument("--include-data", action="store_true", help="draw the training rows, if the model has them")
     _add_interval(explain)
-    _add_rule(explain, "the rule")
+    _add_least_typicality(_add_rule(explain, "the rule"))
     _add_reading(explain)
 
 
@@ -167,6 +162,15 @@ def _add_model(command: argparse.ArgumentParser, family: str) -> None:
     group.add_argument("--draws", type=int, default=500, metavar="N", help="per chain (default: 500)")
     group.add_argument("--chains", type=int, default=4, metavar="N", help="default: 4")
     group.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+
+
+def _add_least_typicality(group: Any) -> None:
+    group.add_argument(
+        "--min-typicality",
+        type=float,
+        metavar="T",
+        help="reject a case less typical than T of every class; 0 stops --reject-cost from rejecting any as atypical",
+    )
 
 
 def _add_rule(command: argparse.ArgumentParser, title: str) -> Any:

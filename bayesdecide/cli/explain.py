@@ -24,10 +24,11 @@ def run(options: Namespace) -> None:
     cases.require_some(X, options)
     names = _names(table, options.id)
     chosen = _chosen(names, options)
-    settings = {name: getattr(options, name) for name in ("reject_cost", "class_prior", "ci_prob", "include_data")}
-    settings |= {"loss": common.loss(options), "costs": dict(options.cost) or None}
-    # Refuses a bad cell or rule before any page is written.
-    clf.decide(X.loc[chosen], **{name: settings[name] for name in ("loss", "reject_cost", "class_prior")})
+    rule = {name: getattr(options, name) for name in ("reject_cost", "class_prior", "min_typicality")}
+    rule["loss"] = common.loss(options)
+    settings = rule | {"ci_prob": options.ci_prob, "include_data": options.include_data}
+    settings["costs"] = dict(options.cost) or None
+    clf.decide(X.loc[chosen], **rule)  # Refuses a bad cell or rule before any page is written.
     paths = _paths(names, chosen, options.out)
     common.check_outputs(paths, cases.inputs(options))
     for line, path in zip(chosen, paths, strict=True):
