@@ -4,6 +4,7 @@ uv run python benchmarks/scale.py [STUDY ...]
 """
 
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,8 @@ from sklearn.datasets import make_classification
 from timing import run, seconds, table
 
 import bayesdecide as bd
+
+MEMORY_CAP, SECONDS_CAP = 5 * 10**9, 300
 
 
 def _measure(family, shape, call, options):
@@ -52,6 +55,34 @@ def tenfold():
         measure(bd.Gaussian(), (rows, 10, 4), "predictive", draws=1000)
 
 
+def _at_a_limit(family, rows, features, classes, levels):
+    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+    signal.alarm(SECONDS_CAP)
+    rng, y = np.random.default_rng(0), np.arange(rows) % classes
+    X = rng.normal(size=(rows, features))
+    X[:, :10] += rng.normal(size=(classes, 10))[y]
+    if levels:
+        X[:, -1] = rng.permutation(rows) % levels
+    clf, start = bd.BayesClassifier(family, categorical=[features - 1] if levels else None), time.perf_counter()
+    clf.fit(X, y)
+    fitted = time.perf_counter()
+    clf.predictive(X[:100])
+    return fitted - start, time.perf_counter() - fitted, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+
+
+def limits():
+    """Each stated limit, under a cap of 5 GB and 5 minutes: `fit`, then `predictive` on 100 rows."""
+    for title, *case in [
+        ("20,000 features", None, 100, 20_000, 2, 0),
+        ("1,000 classes", None, 20_000, 16, 1000, 0),
+        ("10,000 levels", None, 20_000, 11, 3, 10_000),
+        ("400 sampled features", bd.StudentT("tied"), 1000, 400, 2, 0),
+    ]:
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            fit, predictive, peak = pool.submit(_at_a_limit, *case).result()
+        print(f"{title:<32} {fit:8.1f} s {predictive:8.1f} s {peak:8.0f} MB", flush=True)
+
+
 def command_line():
     """`bayesdecide decide` on 1,000 rows, from start to exit."""
     X, y = bd.datasets.penguins()
@@ -66,4 +97,4 @@ def command_line():
 
 
 if __name__ == "__main__":
-    run(default, tenfold, command_line)
+    run(default, tenfold, limits, command_line)

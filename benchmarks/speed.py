@@ -3,9 +3,12 @@
 uv run --group benchmarks python benchmarks/speed.py [STUDY ...]
 """
 
+import time
 import tracemalloc
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -153,22 +156,46 @@ def averaging():
         tracemalloc.stop()
 
 
-def default():
-    """The default stack's predict_proba on 20,000 rows, against a forest of 300 trees."""
+def default_tables():
     tables = {
         "ripley": bd.datasets.ripley("train"),
+        "penguins": bd.datasets.penguins(),
         "wine": datasets.load_wine(return_X_y=True),
         "breast cancer": datasets.load_breast_cancer(return_X_y=True),
         "digits": datasets.load_digits(return_X_y=True),
         "1,000 × 12 in clusters": datasets.make_classification(1000, 12, n_informative=8, n_classes=6, random_state=0),
-        "5,000 × 30 in clusters": datasets.make_classification(5000, 30, n_informative=9, n_classes=4, random_state=0),
+        "200 × 60 in clusters": datasets.make_classification(200, 60, n_informative=20, random_state=0),
     }
     for name, (X, y) in tables.items():
-        X, rng = np.asarray(X), np.random.default_rng(0)
-        new = X[rng.integers(len(X), size=20_000)] + rng.normal(size=(20_000, X.shape[1])) * X.std(axis=0) / 10
-        clf, forest = bd.BayesClassifier(random_state=0).fit(X, y), RandomForestClassifier(300).fit(X, y)
-        race(name, partial(clf.predict_proba, new), partial(forest.predict_proba, new))
-        race(f"{name}, one row", partial(clf.predict_proba, new[:1]), partial(forest.predict_proba, new[:1]))
+        X = pd.DataFrame(X)
+        yield name, X, pd.get_dummies(X).to_numpy(float), y
+
+
+def default():
+    """The default stack against a forest of 300 trees on all cores, and its file."""
+    for name, X, encoded, y in default_tables():
+        clf, forest = bd.BayesClassifier(random_state=0), RandomForestClassifier(300, n_jobs=-1)
+        race(f"{name}, fit", partial(clf.fit, X, y), partial(forest.fit, encoded, y), turns=1)
+        for call, rows in (("predict_proba", 20_000), ("predict_proba", 1), ("predictive", 1000)):
+            at = np.arange(rows) % len(X)
+            ours, theirs = partial(getattr(clf, call), X.iloc[at]), partial(forest.predict_proba, encoded[at])
+            race(f"{name}, {call} of {rows:,}", ours, theirs, turns=1)
+        with TemporaryDirectory() as folder:
+            path, start = Path(folder, "model.nc"), time.perf_counter()
+            clf.save(path)
+            print(f"{name}, save: {time.perf_counter() - start:.2f} s, {path.stat().st_size / 1e6:.1f} MB")
+
+
+def bounds():
+    """Complete rows against the same with the lowest fifth of each column as bounds: the ratio is what bounds cost."""
+    (X, y), new = table(500, 10, 3), table(5000, 10, 3, seed=3)[0]
+    limits = dict(enumerate(np.quantile(X, 0.2, axis=0)))
+    for family in (bd.Gaussian(), bd.Gaussian("diag"), bd.StudentT(), bd.Mixture(), None):
+        plain, bounded = (bd.BayesClassifier(family, detection_limits=own, random_state=0) for own in (None, limits))
+        race(f"{family}, fit", partial(plain.fit, X, y), partial(bounded.fit, X, y), turns=1)
+        race(
+            f"{family}, predict_proba", partial(plain.predict_proba, new), partial(bounded.predict_proba, new), turns=1
+        )
 
 
 def families():
@@ -186,4 +213,4 @@ def families():
 
 
 if __name__ == "__main__":
-    run(full, tied, diagonal, decide, fit, missing, predictive, averaging, default, families)
+    run(full, tied, diagonal, decide, fit, missing, predictive, averaging, default, bounds, families)

@@ -27,9 +27,9 @@ def seconds(call, budget=1.0):
     return float(np.median(times))
 
 
-def race(title, ours, peer):
+def race(title, ours, peer, turns=3):
     """Print both times and how many times faster ours is. They take turns, since a machine's speed drifts."""
-    mine, theirs = np.median([(seconds(ours, 0.3), seconds(peer, 0.3)) for _ in range(3)], axis=0)
+    mine, theirs = np.median([(seconds(ours, 0.3), seconds(peer, 0.3)) for _ in range(turns)], axis=0)
     print(f"{title:<62} {1e3 * mine:10.3f} ms {1e3 * theirs:10.3f} ms {theirs / mine:7.1f}×", flush=True)
     return theirs / mine
 
