@@ -35,8 +35,11 @@ def step(function: Callable[..., Any]) -> Any:
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    """A scalar function whose arithmetic stays in order and merges into the caller's vectorised loop."""
-    return _jit(function, _PART_OPTIONS | {"fastmath": {"contract"}, "forceinline": True})
+    """A small function whose arithmetic stays in order and merges into the caller's loop.
+
+    It may not allocate, which spares it from counting references to its arrays on every call.
+    """
+    return _jit(function, _PART_OPTIONS | {"fastmath": {"contract"}, "forceinline": True, "_nrt": False})
 
 
 def row_kernel(function: Callable[..., Any]) -> Any:

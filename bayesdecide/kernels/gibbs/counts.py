@@ -46,28 +46,33 @@ def condition(
     a, b, component, per_class = states.a[at], states.b[at], allocation.component, allocation.per_class
     components, (columns, n) = len(a), chain.x.shape
     seen, log_zero, large = np.empty(components), np.empty(components), np.empty(n, np.int64)
+    worth, label = allocation.worth, np.empty(components, np.int64)
+    for c in range(components):
+        label[c] = c // per_class
     for j in range(columns):
         x, repeats, n_large = chain.x[j], np.zeros((len(chain.size), _TALLIED)), 0
         for c in range(components):
             a[c, j], seen[c] = SHAPE, 0.0
         for i in range(n):
-            if x[i] >= 0:
-                a[component[i], j] += allocation.worth[i] * x[i]
-                seen[component[i]] += allocation.worth[i]
-            if x[i] >= _TALLIED:
+            c, count, weight = component[i], x[i], worth[i]
+            if count < 0:
+                continue
+            a[c, j] += weight * count
+            seen[c] += weight
+            if count < _TALLIED:
+                repeats[label[c], int(count)] += weight
+            else:
                 large[n_large] = i
                 n_large += 1
-            elif x[i] > 0:
-                repeats[component[i] // per_class, int(x[i])] += allocation.worth[i]
         for k in range(len(chain.size)):
             size, current = chain.size[k, j], -np.inf
             for attempt in range(1 + _PROPOSALS):
                 r = leap(size, 4.0, rng) if attempt else size
                 prior_b, log_gamma = 1 + SHAPE * r / chain.prior_mean[j], math.lgamma(r)
                 value = -0.5 * (math.log(r / SIZE_MEDIAN) / SIZE_SPREAD) ** 2
-                for count in range(_TALLIED):
-                    if repeats[k, count]:
-                        value += repeats[k, count] * (math.lgamma(count + r) - log_gamma)
+                for small in range(1, _TALLIED):
+                    if repeats[k, small]:
+                        value += repeats[k, small] * (math.lgamma(small + r) - log_gamma)
                 for i in large[:n_large]:
                     if component[i] // per_class == k:
                         value += allocation.worth[i] * (math.lgamma(x[i] + r) - log_gamma)
@@ -81,6 +86,8 @@ def condition(
                 b[c, j], states.size[at, c, j] = 1 + (SHAPE / chain.prior_mean[j] + seen[c]) * size, size
                 odds = (rng.standard_gamma(a[c, j]) + 1e-300) / rng.standard_gamma(b[c, j])
                 chain.log_p[c, j], log_zero[c] = -math.log1p(1 / odds), -size * math.log1p(odds)
+        if len(allocation.scores) == n:  # No row has a choice.
+            continue
         for i in range(n):
             start, first = allocation.starts[i], allocation.first[i]
             for c in range(first, first + allocation.starts[i + 1] - start if x[i] >= 0 else first):
