@@ -23,7 +23,7 @@ from .mixing import normalised
 # So many held-out rows of a fold show a member's Monte Carlo error.
 _NOISE_ROWS = 100
 # A family's fits are kept if one draw from each takes no more than one part in so many of the memory for that.
-_KEPT_SHARE = 8
+_KEPT_SHARE = 3
 
 
 class Judgement(NamedTuple):
