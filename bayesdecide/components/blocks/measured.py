@@ -196,6 +196,6 @@ class Measured[States: tuple[Any, ...], Parameters: tuple[Any, ...]](Block[State
 
 
 def _rounded(array: Floats) -> Floats:
-    """Digits past single precision say nothing after the blur, and without them a file is half the size."""
-    single = array.clip(-_LARGEST_ROUNDED, _LARGEST_ROUNDED).astype(np.float32)
-    return np.where(np.abs(array) < _LARGEST_ROUNDED, single, array)
+    """To six digits. More say nothing after the blur, and without them a file is half the size."""
+    rounded = ((np.ascontiguousarray(array).view(np.int64) + 2**31) >> 32 << 32).view(np.float64)
+    return np.where(np.abs(array) < _LARGEST_ROUNDED, rounded, array)
