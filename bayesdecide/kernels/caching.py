@@ -72,6 +72,4 @@ class _SealedFiles(IndexDataCacheFile):
 @cache
 def _announce_compiling() -> None:
     if is_watched():
-        print(
-            "bayesdecide is compiling for this machine, which may take half a minute. It does so once.", file=sys.stderr
-        )
+        print("bayesdecide is compiling for this machine, which may take a minute. It does so once.", file=sys.stderr)

@@ -9,6 +9,7 @@ import xarray as xr
 from ..analysis.diagnostics import Diagnosis
 from ..analysis.error import error_rates
 from ..analysis.error.quadrature import Unresolved
+from ..inputs.intervals import tails
 from ..inputs.sample import Sample
 from ..models.model import Model
 
@@ -38,4 +39,4 @@ class ExpectedErrors:
     def limits(self, name: str, ci_prob: float) -> tuple[float, ...]:
         """A rate's mean, and its credible limits."""
         draws = (self.plain if name in self.plain else self.costly)[name].values
-        return float(draws.mean()), *np.quantile(draws, [(1 - ci_prob) / 2, (1 + ci_prob) / 2]).tolist()
+        return float(draws.mean()), *np.quantile(draws, tails(ci_prob)).tolist()

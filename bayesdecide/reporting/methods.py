@@ -10,6 +10,7 @@ from ..analysis.rule import Rule
 from ..analysis.scores import Evaluation
 from ..arrays import Floats
 from ..core.class_prior import ClassPrior
+from ..inputs.intervals import tails
 from ..inputs.names import listing
 from ..models.model import Model
 from ..models.single import SingleModel
@@ -86,7 +87,7 @@ def _stack(model: Model, ci_prob: float) -> Iterator[str]:
         f"posterior was sampled given the held-out probabilities of the true class in {folds}cross-validation"
         f"{' by group' if model.census.groups else ''}; candidates of negligible weight were dropped."
     )
-    limits = np.quantile(draws, [(1 - ci_prob) / 2, (1 + ci_prob) / 2], axis=0).T
+    limits = np.quantile(draws, tails(ci_prob), axis=0).T
     members = [
         f"({n}) {in_standard_terms(part.model.family)}: {part.weight:.2f} ({lower:.2f} to {upper:.2f})"
         for n, (part, (lower, upper)) in enumerate(zip(model.parts, limits, strict=True), 1)

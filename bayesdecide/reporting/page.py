@@ -14,6 +14,7 @@ from ..analysis.rule import Rule
 from ..analysis.scores import Evaluation
 from ..classifier import BayesClassifier
 from ..inputs.atomic import require_writable
+from ..inputs.intervals import require_ci_prob, tails
 from ..inputs.sample import Sample
 from ..models.model import Model
 from ..storage.archive import FEWEST_ROWS, small_classes
@@ -61,8 +62,7 @@ def report(
     """
     model = model_of(clf, class_prior)
     require_writable(path)
-    if not 0 < ci_prob < 1:
-        raise ValueError(f"ci_prob must lie strictly between 0 and 1, such as 0.89, but is {ci_prob}.")
+    require_ci_prob(ci_prob)
     stated = {"loss": loss, "reject_cost": reject_cost, "class_prior": class_prior}
     prior, rule = model.class_prior(class_prior), Rule.of(model.classes, loss, reject_cost)
     sample = labelled_rows(model, X, y, groups)
@@ -86,7 +86,7 @@ def report(
         model=model,
         member=model.described.name,
         prior=prior,
-        prior_limits=np.quantile(model.class_prior_draws(prior), [(1 - ci_prob) / 2, (1 + ci_prob) / 2], axis=0).T,
+        prior_limits=np.quantile(model.class_prior_draws(prior), tails(ci_prob), axis=0).T,
         rule=rule,
         min_typicality=min_typicality,
         evaluation=evaluation,

@@ -11,6 +11,7 @@ from matplotlib.ticker import NullLocator, PercentFormatter
 
 from ..arrays import Floats, Ints
 from ..core.sampling import Stream
+from ..inputs.intervals import tails
 from ..inputs.rows import Rows
 from ..inputs.sample import Column, Sample
 from ..models.single import SingleModel
@@ -69,7 +70,7 @@ class ColumnCheck:
         return float(np.nan_to_num(gaps).max())
 
     def draw(self, ax: Axes, ci_prob: float) -> None:
-        lower, upper = np.quantile(self.replicated, [(1 - ci_prob) / 2, (1 + ci_prob) / 2], axis=0)
+        lower, upper = np.quantile(self.replicated, tails(ci_prob), axis=0)
         for k, observed in enumerate(self.observed):
             if self.column.levels is None:
                 ax.fill_between(self.points, lower[k], upper[k], color=colour(k), alpha=0.25, lw=0)

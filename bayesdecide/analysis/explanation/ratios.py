@@ -12,6 +12,7 @@ from ... import decision
 from ...arrays import Bools, Floats, Ints
 from ...classifier import BayesClassifier
 from ...core.columns import column_mask
+from ...inputs.intervals import require_ci_prob, tails
 from ...inputs.names import listing, locate, warn
 from ...inputs.rows import Rows
 from ...inputs.schema import row_index
@@ -77,8 +78,7 @@ def likelihood_ratio(
     `attrs["log10_supported"]` holds the least and the largest ratio that so many training rows could support. A
     ratio beyond them rests on the model's tails alone, and warns. `validate_ratios` measures what they do support.
     """
-    if not 0 < ci_prob < 1:
-        raise ValueError(f"ci_prob must lie strictly between 0 and 1, such as 0.89, but is {ci_prob}.")
+    require_ci_prob(ci_prob)
     model, X = held_out.model_of(clf, class_prior), as_table(X)
     sides = Hypotheses.of(model, label, against, class_prior)
     found = in_groups(model, lambda part, rows: ratios(part, rows, sides, ci_prob), read_cases(model, X), groups)
@@ -100,7 +100,7 @@ def likelihood_ratio(
 
 def ratios(model: Model, rows: Rows, sides: Hypotheses, ci_prob: float) -> Floats:
     """Over (obs, 3). The interval is that of the posterior given the row too, at even odds between the two sides."""
-    count, tails = model.fit.sampling.total, [(1 - ci_prob) / 2, (1 + ci_prob) / 2]
+    count = model.fit.sampling.total
     with np.errstate(divide="ignore"):
         log_prior = np.log(sides.shares.mean(axis=0))
 
@@ -108,7 +108,7 @@ def ratios(model: Model, rows: Rows, sides: Hypotheses, ci_prob: float) -> Float
         draws = model.fit.log_density_draws(rows[at], np.tile(log_prior, (len(rows[at]), 1)), count)
         log_weight = np.logaddexp(*sides.log_likelihoods(draws)).clip(-1e300)
         weights = np.exp(log_weight - log_weight.max(axis=0))
-        return np.quantile(sides.log10_ratio(draws), tails, axis=0, weights=weights, method="inverted_cdf").T
+        return np.quantile(sides.log10_ratio(draws), tails(ci_prob), axis=0, weights=weights, method="inverted_cdf").T
 
     if not len(rows):
         return np.empty((0, 3))
