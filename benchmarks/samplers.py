@@ -40,10 +40,6 @@ def compare(title, family, X, y, model=None):
     compiled, start = nutpie.compile_pymc_model(model or bd.pymc_model(clf)), time.perf_counter()
     posterior = nutpie.sample(compiled, draws=1000, chains=4, seed=0, progress_bar=False)["posterior"]
     elapsed, mu, cov = time.perf_counter() - start, posterior["mu"].values, posterior[spread].values
-    if "weight" in posterior:  # The moments of each class, which do not depend on the order of its components.
-        weight = posterior["weight"].values[..., None]
-        gap = mu - (mu := (weight * mu).sum(axis=3))[:, :, :, None]
-        cov = (weight[..., None] * (cov + gap[..., None] * gap[..., None, :])).sum(axis=3)
     theirs = effective(mu, cov) / elapsed
     print(f"{title:<50} {ours:12,.0f} /s {theirs:10,.1f} /s {ours / theirs:9,.0f}×", flush=True)
 

@@ -98,7 +98,8 @@ def test_the_records_are_those_of_the_current_format():
 
 
 def declared_records():
-    return {tag: list(record.fields) for tag, record in sorted(RECORDS.items())}
+    own = (record for record in RECORDS.values() if record.kind.__module__.startswith("bayesdecide."))
+    return {record.tag: list(record.fields) for record in sorted(own)}
 
 
 def study_models(X, y, small):
