@@ -30,5 +30,5 @@ def without_strangers(sample: Sample) -> Sample:
 
 def _typicality(family: Gaussian, sample: Sample, rows: Rows) -> np.ndarray:
     """In the class that each row is most like."""
-    fit = fit_family(family, sample, replace(Sampling(), states=_STATES, quiet=True))
+    fit = fit_family(family, sample, Sampling(states=_STATES, quiet=True))
     return np.concatenate(map_chunks(lambda at: fit.score(rows[at]).typicality.max(axis=1), len(rows), fit.width))

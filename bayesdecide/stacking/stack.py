@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from ..arrays import Bools, Floats, Ints
 from ..core.borrowing import fit_family
+from ..core.class_prior import ClassPrior
 from ..core.family import Family, Settings
 from ..core.folds import Fold, split
 from ..core.reach import Reach
@@ -26,6 +27,7 @@ from .weights import Votes
 
 # With the usual number of draws: the mean Monte Carlo error of a probability to aim for, and a member's states.
 _USUAL_DRAWS, _PRECISION, _FEWEST_STATES, _USUAL_STATES, _MOST_STATES = 2000, 0.007, 4, 16, 64
+# However small their error, the members share at least so many states by weight.
 _SHARED_STATES = 24
 # The nanoseconds that a row may take, as a constant and for each class: a third of a random forest's time.
 _ROW_TIME, _CLASS_TIME = 1000, 400
@@ -110,8 +112,7 @@ class Stack(Settings):
     def fit(self, sample: Sample, sampling: Sampling) -> tuple[Mix, Validation]:
         candidates, folds, serial = self.candidates, self.folds(sample), self.is_serial(sampling)
         names, families, prior = list(candidates), list(candidates.values()), self._prior()
-        evidence = label_evidence(sample) + 1
-        log_prior = np.log(evidence / evidence.sum())
+        log_prior = ClassPrior.resolve(None, sample.classes, label_evidence(sample)).log_mean
         validation = CrossValidation(families, sample, folds, log_prior, max(2, self.fold_states), sampling, serial)
         (log_probability, log_density), worth = validation.run(), sample.worth * validation.known_class
         votes = Votes.of(log_probability, worth, prior)
@@ -124,7 +125,7 @@ class Stack(Settings):
         judgements, held_out = validation.judge(kept, np.array(by_fold))
         typicality, noise, width = map(np.array, zip(*judgements, strict=True))
         ranks = np.sort((weights @ typicality)[(worth > 0) & sample.rows.measured.any(axis=1)])
-        states, mcse = _allot_states(weights, weights * noise, width, len(log_prior), sampling)
+        states, mcse = _allot_states(weights, noise, width, len(log_prior), sampling)
 
         def member(at: int) -> Member:
             m = kept[at]
@@ -138,15 +139,9 @@ class Stack(Settings):
         describers = self._rank_describers(log_density.clip(-1e300) @ worth, validation.in_own_units)
         rows = (sample.labels, sample.units, sample.table_positions)
         interval_draws = min(sampling.total, max(_INTERVAL_DRAWS, sampling.total * _INTERVAL_DRAWS // _USUAL_DRAWS))
+        sampled = replace(sampling, sampler="nuts") if serial else sampling
         return (
-            Mix(
-                replace(sampling, sampler="nuts") if serial else sampling,
-                len(log_prior),
-                members,
-                log_prior,
-                ranks,
-                interval_draws,
-            ),
+            Mix(sampled, len(log_prior), members, log_prior, ranks, interval_draws),
             Validation(held_out - log_prior, beyond, *rows, len(folds), np.array(by_fold), draws, describers, mcse),
         )
 
@@ -185,12 +180,12 @@ def as_stack(settings: Settings) -> Stack | None:
 def _allot_states(
     weights: Floats, noise: Floats, width: Floats, classes: int, sampling: Sampling
 ) -> tuple[list[int], float]:
-    """The states for each member, and the Monte Carlo error that they leave, given that of one weighted state.
+    """The states for each member, and the Monte Carlo error that they leave, given that of one state of each.
 
     States in proportion to noise / √cost give the least error in a given time. There are as many as the time
     allows or, if that is more, as many as the precision needs.
     """
-    effort, cost = sampling.total / _USUAL_DRAWS, width * WIDTH_TIME
+    effort, cost, noise = sampling.total / _USUAL_DRAWS, width * WIDTH_TIME, weights * noise
     burden = float(noise @ np.sqrt(cost))
     affordable = (_ROW_TIME + _CLASS_TIME * classes) / max(burden, 1e-9)
     states = effort * np.minimum(max(affordable, burden / _PRECISION**2) * noise / np.sqrt(cost), _MOST_STATES)

@@ -56,10 +56,8 @@ class CrossValidation:
 
             def fill(rows: Ints) -> None:
                 density, own = fit.log_density(self.sample.rows[rows]), (np.arange(len(rows)), self.sample.labels[rows])
-                log_probability[m, rows], log_density[m, rows] = (
-                    normalised(density, self.log_prior)[0][own],
-                    density[own],
-                )
+                log_probability[m, rows] = normalised(density, self.log_prior)[0][own]
+                log_density[m, rows] = density[own]
 
             self._in_chunks(fill, test, fit)
             if not all(how.in_own_units for how in fit.treatments(len(self.sample.columns))):
@@ -69,8 +67,10 @@ class CrossValidation:
                 self._fits[m, fold] = fit
             bar.update()
 
-        with self.sampling.progress(len(self.families) * len(self.folds), "Cross-validating", "fit") as bar:
-            self._each(hold_out, list(product(range(len(self.families)), range(len(self.folds)))))
+        # The costly families come last in a list, and should start first.
+        pairs = list(product(range(len(self.families)), range(len(self.folds))))[::-1]
+        with self.sampling.progress(len(pairs), "Cross-validating", "fit") as bar:
+            parallel_map(lambda pair: hold_out(*pair), pairs, self.serial)
         return log_probability, log_density
 
     def judge(self, chosen: Ints, by_fold: Floats) -> tuple[list[Judgement], Floats]:
@@ -123,10 +123,6 @@ class CrossValidation:
 
     def _in_chunks[Result](self, function: Callable[[Ints], Result], rows: Ints, fit: Posterior) -> list[Result]:
         return map_chunks(lambda at: function(rows[at]), len(rows), fit.width)
-
-    def _each(self, job: Callable[[int, int], None], pairs: list[tuple[int, int]]) -> None:
-        # The costly families come last in a list, and should start first.
-        parallel_map(lambda pair: job(*pair), pairs[::-1], self.serial)
 
 
 def fit_in_fold(family: Family, training: Sample, sampling: Sampling, m: int, fold: int, states: int) -> Posterior:
